@@ -63,14 +63,16 @@ static void compare_phase(Comparison *comparison, const Registered *registered,
     RegistrationState state = registration_state_parse(
         arena,
         value_str(object_annotation(registered->configurations[phase], USHER_STATE_ANNOTATION)));
-    MapBuilder revisions = note_members(comparison, &state.groups);
-    WebhookRequirementVec wanted = requirements_of(arena, catalog, phase, &state.groups);
+    WebhookGroupVec known = registration_state_members(arena, &state);
+    MapBuilder revisions = note_members(comparison, &known);
+    WebhookRequirementVec wanted = requirements_of(arena, catalog, phase, &known);
     bool is_complete = registered->is_current && registered->refused.len == 0;
     for (size_t i = 0; i < wanted.len; i++) {
         const BoundPolicy *bound = catalog_find(catalog, phase, wanted.items[i].id);
         Value revision = map_find(&revisions, value_string(wanted.items[i].id));
         // A truncated state has no members, and the first release wrote no revisions.
-        bool is_unstated = state.is_truncated || (value_exists(revision) && revision.len == 0);
+        bool is_unstated = registration_state_omits(&state, &wanted.items[i]) ||
+                           (value_exists(revision) && revision.len == 0);
         bool is_there =
             is_unstated ? is_complete : str_eq(value_str(revision), wanted.items[i].revision);
         // A binding that judges templates is registered twice, and needs both.

@@ -63,10 +63,8 @@ static inline bool source_is_adopted(KubeObjectRef ref) {
     return str_find_char(ref.api_version, '/') != STR_NPOS;
 }
 
-// Whether the source with this key is an adopted object in a namespace, which a tenant may write.
-static inline bool source_key_is_namespaced(Str key) {
-    Str kind, rest;
-    return str_cut(key, '/', &kind, &rest) && !str_has_prefix(rest, STR("/"));
+static inline bool source_key_is_adopted(Str key) {
+    return str_find_char(key, '/') != STR_NPOS;
 }
 
 // Tells a source from all others, and stays the same if the object is deleted and created again.

@@ -63,10 +63,10 @@ static void report_load(PolicyLoader *self, Arena *arena, SourceProblemVec probl
     report_source_problems(&self->events, arena, &problems);
     self->invalid_count = invalid.config_maps;
     self->invalid_adopted_count = invalid.adopted;
-    self->has_invalid_sources = invalid.config_maps + invalid.adopted > invalid.namespaced;
-    if (!is_first || self->has_invalid_sources)
-        webhook_server_count_reload(self->context->server, RELOAD_POLICIES,
-                                    !self->has_invalid_sources);
+    // A tenant's mistake must not raise the alert on failed reloads.
+    bool has_failed = invalid.config_maps + invalid.adopted > invalid.namespaced;
+    if (!is_first || has_failed)
+        webhook_server_count_reload(self->context->server, RELOAD_POLICIES, !has_failed);
     LOG(LOG_INFO, "loaded the policies",
         log_int("count", (int64_t)policy_set_document_count(catalog->set)),
         log_cstr("mode", catalog->config.warn_only ? "warn" : "enforce"),

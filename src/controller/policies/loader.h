@@ -21,7 +21,6 @@ typedef struct {
     atomic_bool has_read_all;    // those have included every adopted kind, at least once
     atomic_size_t invalid_count; // of the ConfigMaps and NAME-config, those that have an error
     atomic_size_t invalid_adopted_count;
-    bool has_invalid_sources; // other than those that a tenant may have written
 } PolicyLoader;
 
 // Also gives the server a handler with no policies. `registration` is enqueued for waiting reviews.

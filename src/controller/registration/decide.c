@@ -18,8 +18,10 @@ const char *const registration_progress_names[] = {
 
 // While usher is not known to be reachable, only the bindings that fail closed already may do so.
 // Returns the map for PlanInput.may_fail_closed.
-static Value already_failing_closed(Arena *arena, const WebhookConfiguration *configuration) {
+static Value already_failing_closed(Arena *arena, const WebhookConfiguration *configuration,
+                                    const WebhookRequirementVec *wanted) {
     const RegistrationState *state = &configuration->state;
+    bool has_unknown_group = false;
     Value groups = webhook_groups_by_name(arena, &state->groups);
     MapBuilder ids = {.arena = arena};
     for (size_t i = 0; i < value_item_count(configuration->own_webhooks); i++) {
@@ -31,12 +33,16 @@ static Value already_failing_closed(Arena *arena, const WebhookConfiguration *co
         if (state->is_truncated)
             return NO_VALUE;
         Value index = value_get(groups, plan_group_of(webhook));
+        has_unknown_group |= !value_exists(index);
         if (!value_exists(index))
             continue;
         const WebhookRequirementVec *members = &state->groups.items[index.integer].members;
         for (size_t j = 0; j < members->len; j++)
             map_put(&ids, value_string(members->items[j].id), value_bool(true));
     }
+    for (size_t i = 0; has_unknown_group && i < wanted->len; i++)
+        if (registration_state_omits(state, &wanted->items[i]))
+            map_put(&ids, value_string(wanted->items[i].id), value_bool(true));
     return map_finish(&ids);
 }
 
@@ -89,20 +95,48 @@ static size_t ca_bundle_size(Arena *arena, const Registration *registration, Adm
     return base64_text(arena, next.pem).len;
 }
 
+static WebhookRequirementVec wanted_requirements(Arena *arena, const Registration *registration,
+                                                 AdmissionPhase phase) {
+    if (registration->accepted[phase])
+        return *registration->accepted[phase];
+    WebhookGroupVec known =
+        registration_state_members(arena, &registration->configurations[phase].state);
+    return requirements_of(arena, registration->catalog, phase, &known);
+}
+
+// Whether an invalid adopted object may have bindings that are registered and that the plan lacks.
+// That is not so for one that has never run, or that has a last good version.
+static bool would_lose_adopted(Arena *arena, const Catalog *catalog, const RegistrationState *state,
+                               const WebhookRequirementVec *wanted) {
+    MapBuilder planned = {.arena = arena};
+    for (size_t i = 0; catalog->problems.len > 0 && i < wanted->len; i++) {
+        map_put(&planned, value_string(wanted->items[i].policy_source), value_bool(true));
+        map_put(&planned, value_string(wanted->items[i].binding_source), value_bool(true));
+    }
+    for (size_t i = 0; i < catalog->problems.len; i++) {
+        KubeObjectRef source = catalog->problems.items[i].source;
+        Str key = source_key(arena, source);
+        if (source_is_adopted(source) && source.namespace_name.len == 0 &&
+            catalog_invalid_source(catalog, key) &&
+            !value_exists(map_find(&planned, value_string(key))) &&
+            registration_state_may_have(arena, state, key))
+            return true;
+    }
+    return catalog->lacks_a_kind;
+}
+
 void registration_plan(Arena *arena, Registration *registration) {
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
         const WebhookConfiguration *configuration = &registration->configurations[phase];
+        WebhookRequirementVec wanted = wanted_requirements(arena, registration, phase);
         PlanInput input = {
             .config = &registration->catalog->config,
             .phase = phase,
             .url = registration->url,
-            .requirements = registration->accepted[phase]
-                                ? *registration->accepted[phase]
-                                : requirements_of(arena, registration->catalog, phase,
-                                                  &configuration->state.groups),
+            .requirements = wanted,
             .may_fail_closed = registration->is_reachable
                                    ? NO_VALUE
-                                   : already_failing_closed(arena, configuration),
+                                   : already_failing_closed(arena, configuration, &wanted),
             .tenants_fail_closed = has_tenants_validator(configuration),
             .registered_groups = registered_groups(arena, configuration),
             .nonce = LIST_OF(arena, value_path(configuration->object, "metadata.uid"),
@@ -114,9 +148,11 @@ void registration_plan(Arena *arena, Registration *registration) {
         registration->has_dry_run[phase] = false;
         // A truncated state cannot tell which webhooks belong to an invalid source. So all webhooks
         // stay unchanged while a source is invalid, or a typo could switch a policy off.
-        registration->is_frozen[phase] = configuration->state.is_truncated &&
-                                         registration->has_invalid_sources &&
-                                         value_item_count(configuration->own_webhooks) > 0;
+        registration->is_frozen[phase] =
+            configuration->state.is_truncated &&
+            value_item_count(configuration->own_webhooks) > 0 &&
+            (registration->has_invalid_config_maps ||
+             would_lose_adopted(arena, registration->catalog, &configuration->state, &wanted));
     }
 }
 
@@ -216,6 +252,17 @@ static void add_status_annotations(MapBuilder *annotations, const Registration *
         map_set(annotations, USHER_REFUSED_ANNOTATION, refused);
 }
 
+static WebhookRequirementVec of_invalid_adopted(Arena *arena, const Catalog *catalog,
+                                                const WebhookRequirementVec *all) {
+    WebhookRequirementVec found = {0};
+    for (size_t i = 0; catalog->problems.len > 0 && i < all->len; i++) {
+        const CatalogSource *invalid = requirement_invalid_source(catalog, &all->items[i]);
+        if (invalid && source_is_adopted(invalid->source.ref))
+            (void)VEC_PUSH(arena, &found, all->items[i]);
+    }
+    return found;
+}
+
 static Value desired_annotations(Arena *arena, const Registration *registration,
                                  AdmissionPhase phase, const CaBundle *ca_bundle, int64_t now) {
     bool is_validating = phase == ADMISSION_VALIDATING;
@@ -226,6 +273,8 @@ static Value desired_annotations(Arena *arena, const Registration *registration,
         .cas = ca_bundle->cas,
         .has_other_engines = is_validating && registration->catalog->has_other_engines,
         .is_truncated = registration->is_frozen[phase],
+        .kept = of_invalid_adopted(arena, registration->catalog,
+                                   &registration->plans[phase].input.requirements),
     };
     Str state =
         registration_state_format(arena, &registration->configurations[phase].state, next, now);

@@ -16,14 +16,14 @@ typedef struct {
     // The caller sets these.
     WebhookConfiguration configurations[ADMISSION_PHASE_COUNT];
     const Catalog *catalog;
-    bool has_invalid_sources;   // NAME-config counts too, and what a tenant may write does not
-    Str sources_digest;         // from config_map_digest
-    Str adopted_digest;         // of the adopted objects
-    RegistrationRefusal unread; // a kind of those that cannot be listed; empty if there is none
-    Str sources_version;        // the resourceVersion of the list of ConfigMaps
-    Str url;                    // as in PlanInput
-    bool is_reachable;          // a connectivity probe has just succeeded
-    Str required_cas;           // PEM
+    bool has_invalid_config_maps; // NAME-config counts too
+    Str sources_digest;           // from config_map_digest
+    Str adopted_digest;           // of the adopted objects
+    RegistrationRefusal unread;   // a kind of those that cannot be listed; empty if there is none
+    Str sources_version;          // the resourceVersion of the list of ConfigMaps
+    Str url;                      // as in PlanInput
+    bool is_reachable;            // a connectivity probe has just succeeded
+    Str required_cas;             // PEM
     int64_t ca_overlap;
     // After a refusal: what to register in place of what the policies need. NULL otherwise.
     const WebhookRequirementVec *accepted[ADMISSION_PHASE_COUNT];

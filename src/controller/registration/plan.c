@@ -30,6 +30,8 @@ typedef struct {
 // Each is tried only if the one before it does not fit.
 typedef enum {
     PLAN_AS_WRITTEN,
+    PLAN_EACH_TENANT_MERGED,
+    PLAN_ALL_TENANTS_MERGED,
     PLAN_MERGED,
     PLAN_SMALLEST, // merged, and without lists of label values or the policies' matchConditions
 } PlanDetail;
@@ -60,6 +62,7 @@ static WebhookKey key_of(Arena *arena, const PolicyOptions *options,
         .is_for_templates = is_for_templates,
         .versions = member->versions,
         .engine = member->engine,
+        .tenant = requirement_tenant(member),
         .timeout_seconds = member->timeout_seconds,
         .namespace_terms = requirement_add_terms(
             arena, add_config_terms(arena, member->namespace_terms, options->namespace_selector),
@@ -81,7 +84,8 @@ static Str key_name(Arena *arena, const WebhookKey *key, bool is_merged) {
                FIELD("engine", value_string_or_absent(key->engine)),
                FIELD("timeout", key->timeout_seconds ? value_int(key->timeout_seconds) : NO_VALUE),
                FIELD("warns", key->warn_only ? value_bool(true) : NO_VALUE),
-               FIELD("templates", key->is_for_templates ? value_bool(true) : NO_VALUE)));
+               FIELD("templates", key->is_for_templates ? value_bool(true) : NO_VALUE),
+               FIELD("tenant", value_string_or_absent(key->tenant))));
 }
 
 // Adds the group if it is new. NULL if the arena is full.
@@ -130,7 +134,13 @@ static KeyedGroups merge_groups(Arena *arena, const KeyedGroups *separate, PlanD
     for (size_t i = 0; i < separate->groups.len; i++) {
         const KeyedGroup *part = &separate->groups.items[i];
         WebhookKey key = part->key;
+        if (key.tenant.len == 0 && detail < PLAN_MERGED) {
+            (void)VEC_PUSH(arena, &all.groups, *part);
+            continue;
+        }
         key.namespace_terms = key.object_terms = NO_VALUE;
+        if (key.tenant.len > 0 && detail > PLAN_EACH_TENANT_MERGED)
+            key.tenant = STR("*");
         KeyedGroup *merged = find_group(&all, key, true);
         if (!merged)
             break;
@@ -141,10 +151,12 @@ static KeyedGroups merge_groups(Arena *arena, const KeyedGroups *separate, PlanD
     }
     for (size_t i = 0; i < all.groups.len; i++) {
         KeyedGroup *merged = &all.groups.items[i];
+        if (merged->object_selectors.len == 0)
+            continue;
         merged->key.namespace_terms = wider_selector_terms(
-            arena, list_finish(&merged->namespace_selectors), detail == PLAN_MERGED);
+            arena, list_finish(&merged->namespace_selectors), detail < PLAN_SMALLEST);
         merged->key.object_terms = wider_selector_terms(
-            arena, list_finish(&merged->object_selectors), detail == PLAN_MERGED);
+            arena, list_finish(&merged->object_selectors), detail < PLAN_SMALLEST);
         // A group that had no other to merge with keeps its own selectors, and so its own name.
         if (merged->object_selectors.len == 1)
             merged->name = key_name(arena, &merged->key, false);
@@ -237,11 +249,10 @@ static Str group_name(Arena *arena, const PlanInput *input, Value registered,
 static PlannedWebhook plan_webhook(Arena *arena, const PlanInput *input, Value registered,
                                    const KeyedGroup *group, PlanDetail detail) {
     ValueSet rules = {{.arena = arena}};
-    bool is_exact = true, is_for_tenants = true;
+    bool is_exact = true;
     for (size_t i = 0; i < group->members.len; i++) {
         value_set_add_all(&rules, group->members.items[i].rules);
         is_exact &= group->members.items[i].is_exact;
-        is_for_tenants &= source_key_is_namespaced(group->members.items[i].policy_source);
     }
     return (PlannedWebhook){
         .name =
@@ -250,7 +261,6 @@ static PlannedWebhook plan_webhook(Arena *arena, const PlanInput *input, Value r
         .key = group->key,
         .rules = value_set_list(&rules),
         .is_exact = is_exact,
-        .is_for_tenants = is_for_tenants,
         .policy_conditions = with_key_conditions(
             arena, group,
             detail == PLAN_SMALLEST ? NO_VALUE : policy_conditions(input->config, group)),
@@ -361,6 +371,22 @@ static bool fits(Arena *arena, const WebhookPlan *plan) {
     return json_text(arena, plan_to_json(arena, plan)).len + added <= PLAN_MAX_SIZE;
 }
 
+// Tenants' webhooks that cannot be merged any further do not count, since merging the others would
+// not make them fewer.
+static bool has_too_many(const KeyedGroups *all, PlanDetail detail) {
+    size_t count = 0;
+    for (size_t i = 0; i < all->groups.len; i++)
+        count += detail < PLAN_ALL_TENANTS_MERGED || all->groups.items[i].key.tenant.len == 0;
+    return detail < PLAN_MERGED && count > PLAN_MAX_WEBHOOKS;
+}
+
+static bool has_tenants(const KeyedGroups *all) {
+    for (size_t i = 0; i < all->groups.len; i++)
+        if (all->groups.items[i].key.tenant.len > 0)
+            return true;
+    return false;
+}
+
 WebhookPlan plan_make(Arena *arena, const PlanInput *input) {
     WebhookPlan plan = {.input = *input};
     KeyedGroups separate = group_by_key(arena, input, &plan.holds_back);
@@ -369,10 +395,13 @@ WebhookPlan plan_make(Arena *arena, const PlanInput *input) {
         plan_webhooks(arena, &separate, PLAN_AS_WRITTEN, &plan);
         return plan;
     }
-    PlanDetail detail = separate.groups.len > PLAN_MAX_WEBHOOKS ? PLAN_MERGED : PLAN_AS_WRITTEN;
-    for (;; detail++) {
+    for (PlanDetail detail = PLAN_AS_WRITTEN;; detail++) {
+        if (detail == PLAN_EACH_TENANT_MERGED && !has_tenants(&separate))
+            detail = PLAN_MERGED;
         KeyedGroups all =
             detail == PLAN_AS_WRITTEN ? separate : merge_groups(arena, &separate, detail);
+        if (has_too_many(&all, detail))
+            continue;
         plan_webhooks(arena, &all, detail, &plan);
         if (detail == PLAN_SMALLEST || fits(arena, &plan))
             return plan;

@@ -8,7 +8,7 @@
 //
 // etcd stores no object over 1.5 MiB. So if there would be too many webhooks, those that differ
 // only in their selectors are merged under a wider selector. usher matches each policy itself
-// anyway.
+// anyway. Tenants' webhooks are merged first, and never with those of the other policies.
 //
 // Pure; results live in the arena, which the caller checks.
 #pragma once
@@ -29,6 +29,7 @@ typedef struct {
     bool is_for_templates; // each member judges the pod templates of workloads
     Str versions;
     Str engine;
+    Str tenant; // from requirement_tenant, or "*" if those of several namespaces are merged
     int64_t timeout_seconds;
     Value namespace_terms, object_terms; // these include the selectors of NAME-config
 } WebhookKey;
@@ -39,7 +40,6 @@ typedef struct {
     WebhookKey key;
     Value rules;
     bool is_exact;
-    bool is_for_tenants;     // all its members are adopted objects of a namespaced kind
     Value policy_conditions; // matchConditions that spare usher the calls which no member needs
 } PlannedWebhook;
 

@@ -19,7 +19,7 @@
 static int64_t timeout_share(const WebhookPlan *plan, bool is_for_tenants) {
     size_t calls = 0;
     for (size_t i = 0; plan->input.phase == ADMISSION_MUTATING && i < plan->webhooks.len; i++)
-        if (is_for_tenants || !plan->webhooks.items[i].is_for_tenants)
+        if (is_for_tenants || plan->webhooks.items[i].key.tenant.len == 0)
             calls += plan->webhooks.items[i].key.reinvoked ? 2 : 1;
     return calls ? (int64_t)size_max(MUTATING_SECONDS / calls, MIN_TIMEOUT) : LONGEST_TIMEOUT;
 }
@@ -99,7 +99,8 @@ Value plan_to_json(Arena *arena, const WebhookPlan *plan) {
     ListBuilder webhooks = {.arena = arena};
     for (size_t i = 0; i < plan->webhooks.len; i++) {
         const PlannedWebhook *webhook = &plan->webhooks.items[i];
-        list_add(&webhooks, webhook_json(arena, plan, webhook, shares[webhook->is_for_tenants]));
+        list_add(&webhooks,
+                 webhook_json(arena, plan, webhook, shares[webhook->key.tenant.len > 0]));
     }
     return list_finish(&webhooks);
 }

@@ -119,7 +119,7 @@ static ReconcileResult load_and_plan(RegistrationReconciler *self) {
         return fail_loading(self);
 
     registration->catalog = &self->policies->current->catalog;
-    registration->has_invalid_sources = self->policies->has_invalid_sources;
+    registration->has_invalid_config_maps = self->policies->invalid_count > 0;
     registration->sources_digest = pass->input.sources_digest;
     registration->adopted_digest = pass->adopted.digest;
     registration->unread = unread_summary(arena, &pass->adopted);

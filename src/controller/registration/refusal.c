@@ -49,7 +49,8 @@ RefusalSearch refusal_search_start(Arena *arena, const PlanInput *input,
     RefusalSearch search = {.arena = arena,
                             .input = input,
                             .api_groups = api_groups,
-                            .knows_baseline = !registered->is_truncated && !lacks_state};
+                            .knows_baseline = !registered->is_truncated &&
+                                              !registered->omits_tenants && !lacks_state};
     Value by_id;
     WebhookRequirementVec old = registered_by_id(arena, input, &registered->groups, &by_id);
     for (size_t i = 0; i < input->requirements.len; i++) {

@@ -207,6 +207,13 @@ const CatalogSource *requirement_invalid_source(const Catalog *catalog,
     return source ? source : catalog_invalid_source(catalog, requirement->binding_source);
 }
 
+Str requirement_tenant(const WebhookRequirement *requirement) {
+    Str kind, rest, namespace_name = STR("");
+    if (str_cut(requirement->policy_source, '/', &kind, &rest))
+        str_cut(rest, '/', &namespace_name, &rest);
+    return namespace_name;
+}
+
 // A binding stays registered while its policy or the binding itself is in an invalid source, and
 // neither of the two has been deleted. So a typo cannot switch a policy off.
 static bool stays_registered(Arena *arena, const Catalog *catalog, AdmissionPhase phase,

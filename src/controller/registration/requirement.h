@@ -60,5 +60,8 @@ WebhookRequirement requirement_copy(Arena *arena, WebhookRequirement requirement
 const CatalogSource *requirement_invalid_source(const Catalog *catalog,
                                                 const WebhookRequirement *requirement);
 
+// The namespace of the policy if that is an adopted object which a tenant may write, or empty.
+Str requirement_tenant(const WebhookRequirement *requirement);
+
 // Adds the terms of a label selector to a list of matchExpressions, and sorts the result.
 Value requirement_add_terms(Arena *arena, Value terms, Value selector);

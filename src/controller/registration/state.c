@@ -2,9 +2,12 @@
 
 #include "data/build.h"
 #include "data/json.h"
+#include "data/value_digest.h"
+#include "source/value_set.h"
 
 #define FORMAT 1
 #define MAX_RETIRED_GROUPS 16
+#define SOURCE_DIGITS 8
 
 // ---- Parsing ----
 
@@ -64,7 +67,12 @@ RegistrationState registration_state_parse(Arena *arena, Str annotation) {
                                .config = value_field(json, "config"),
                                .has_groups = value_exists(groups),
                                .has_other_engines = value_is_true(value_field(json, "engines")),
-                               .is_truncated = value_is_true(value_field(json, "cut"))};
+                               .is_truncated = value_is_true(value_field(json, "cut")),
+                               .omits_tenants = value_is_true(value_field(json, "tenantsCut")),
+                               .adopted = value_field(json, "adopted")};
+    Value kept = value_field(json, "kept");
+    for (size_t i = 0; i < value_item_count(kept); i++)
+        (void)VEC_PUSH(arena, &state.kept, requirement_from_json(kept.items[i]));
     for (size_t i = 0; i < value_member_count(groups); i++)
         (void)VEC_PUSH(arena, &state.groups,
                        parse_group(arena, groups.members[i], state.sources_version));
@@ -77,6 +85,32 @@ RegistrationState registration_state_parse(Arena *arena, Str annotation) {
                                      time_in(cas.members[i].value, "since"),
                                      time_in(cas.members[i].value, "retired")});
     return state;
+}
+
+// ---- What a state says without its groups ----
+
+WebhookGroupVec registration_state_members(Arena *arena, const RegistrationState *state) {
+    WebhookGroupVec all = {0};
+    for (size_t i = 0; i < state->groups.len; i++)
+        (void)VEC_PUSH(arena, &all, state->groups.items[i]);
+    (void)VEC_PUSH(arena, &all, (WebhookGroup){.members = state->kept});
+    return all;
+}
+
+bool registration_state_omits(const RegistrationState *state, const WebhookRequirement *member) {
+    return state->is_truncated || (state->omits_tenants && requirement_tenant(member).len > 0);
+}
+
+static Value source_digest(Arena *arena, Str source_key) {
+    return value_string(value_digest(arena, value_string(source_key), SOURCE_DIGITS));
+}
+
+bool registration_state_may_have(Arena *arena, const RegistrationState *state, Str source_key) {
+    Value digest = source_digest(arena, source_key);
+    for (size_t i = 0; i < value_item_count(state->adopted); i++)
+        if (value_equal(state->adopted.items[i], digest))
+            return true;
+    return value_is_true(state->adopted);
 }
 
 // ---- Formatting. The order of the members is a part of the format. ----
@@ -140,6 +174,10 @@ static Str state_text(Arena *arena, const RegistrationState *state) {
                 MAP_OF(arena, FIELD("since", value_int(ca->since)),
                        FIELD("retired", ca->retired_at ? value_int(ca->retired_at) : NO_VALUE)));
     }
+    ListBuilder kept = {.arena = arena};
+    for (size_t i = 0; i < state->kept.len; i++)
+        if (registration_state_omits(state, &state->kept.items[i]))
+            list_add(&kept, requirement_to_json(arena, &state->kept.items[i]));
     Value groups = state->is_truncated ? NO_VALUE : groups_json(arena, &state->groups);
     Value retired = state->retired.len ? groups_json(arena, &state->retired) : NO_VALUE;
     return json_text(arena,
@@ -148,7 +186,10 @@ static Str state_text(Arena *arena, const RegistrationState *state) {
                             FIELD("version", value_string_or_absent(state->sources_version)),
                             FIELD("retired", retired), FIELD("authorities", map_finish(&cas)),
                             FIELD("cut", if_true(state->is_truncated)),
-                            FIELD("engines", if_true(state->has_other_engines))));
+                            FIELD("engines", if_true(state->has_other_engines)),
+                            FIELD("tenantsCut", if_true(state->omits_tenants)),
+                            FIELD("adopted", state->adopted),
+                            FIELD("kept", value_unless_empty(list_finish(&kept)))));
 }
 
 // Expired groups are dropped only when another group retires, so that expiry alone causes no write.
@@ -178,17 +219,89 @@ static void retire_groups(Arena *arena, const RegistrationState *old, Registrati
     next->retired = retired;
 }
 
-Str registration_state_format(Arena *arena, const RegistrationState *old, RegistrationState next,
-                              int64_t now) {
+// Empty if the groups do not fit.
+static Str text_with_groups(Arena *arena, const RegistrationState *old, RegistrationState next,
+                            int64_t now) {
     retire_groups(arena, old, &next, now);
     Str text = state_text(arena, &next);
     if (text.len > REGISTRATION_STATE_MAX_SIZE) {
         next.retired.len = 0;
         text = state_text(arena, &next);
     }
-    if (text.len > REGISTRATION_STATE_MAX_SIZE || next.is_truncated)
-        text = state_text(arena, &(RegistrationState){.cas = next.cas,
-                                                      .has_other_engines = next.has_other_engines,
-                                                      .is_truncated = true});
+    return text.len > REGISTRATION_STATE_MAX_SIZE ? STR("") : text;
+}
+
+// A group has either only tenants' bindings or none.
+static WebhookGroupVec groups_without_tenants(Arena *arena, const WebhookGroupVec *groups) {
+    WebhookGroupVec others = {0};
+    for (size_t i = 0; i < groups->len; i++)
+        if (groups->items[i].members.len == 0 ||
+            requirement_tenant(&groups->items[i].members.items[0]).len == 0)
+            (void)VEC_PUSH(arena, &others, groups->items[i]);
+    return others;
+}
+
+static WebhookRequirementVec members_without_tenants(Arena *arena,
+                                                     const WebhookRequirementVec *members) {
+    WebhookRequirementVec others = {0};
+    for (size_t i = 0; i < members->len; i++)
+        if (requirement_tenant(&members->items[i]).len == 0)
+            (void)VEC_PUSH(arena, &others, members->items[i]);
+    return others;
+}
+
+static Value adopted_digests(Arena *arena, const WebhookGroupVec *groups) {
+    ValueSet all = {{.arena = arena}};
+    for (size_t i = 0; i < groups->len; i++) {
+        for (size_t j = 0; j < groups->items[i].members.len; j++) {
+            const WebhookRequirement *member = &groups->items[i].members.items[j];
+            if (source_key_is_adopted(member->policy_source))
+                value_set_add(&all, source_digest(arena, member->policy_source));
+            if (source_key_is_adopted(member->binding_source))
+                value_set_add(&all, source_digest(arena, member->binding_source));
+        }
+    }
+    return value_unless_empty(value_set_sorted(&all));
+}
+
+static Str truncated_text(Arena *arena, const RegistrationState *next, Value adopted,
+                          WebhookRequirementVec kept) {
+    RegistrationState cut = {.cas = next->cas,
+                             .has_other_engines = next->has_other_engines,
+                             .is_truncated = true,
+                             .kept = kept,
+                             .adopted = adopted};
+    Str text = state_text(arena, &cut);
+    if (text.len > REGISTRATION_STATE_MAX_SIZE) {
+        cut.kept = members_without_tenants(arena, &kept);
+        text = state_text(arena, &cut);
+    }
+    if (text.len > REGISTRATION_STATE_MAX_SIZE) {
+        cut.kept.len = 0;
+        cut.adopted = value_bool(true);
+        text = state_text(arena, &cut);
+    }
     return text;
+}
+
+// What belongs to tenants is left out first, so that they cannot weaken the other policies.
+Str registration_state_format(Arena *arena, const RegistrationState *old, RegistrationState next,
+                              int64_t now) {
+    if (next.is_truncated)
+        return truncated_text(arena, &next, old->adopted, old->kept);
+    Str text = text_with_groups(arena, old, next, now);
+    if (text.len > 0)
+        return text;
+    RegistrationState others = next;
+    others.groups = groups_without_tenants(arena, &next.groups);
+    others.omits_tenants = others.groups.len < next.groups.len;
+    if (others.omits_tenants)
+        text = text_with_groups(arena, old, others, now);
+    if (others.omits_tenants && others.kept.len > 0 && text.len == 0) {
+        others.kept.len = 0;
+        text = text_with_groups(arena, old, others, now);
+    }
+    return text.len > 0
+               ? text
+               : truncated_text(arena, &next, adopted_digests(arena, &others.groups), next.kept);
 }

@@ -4,6 +4,7 @@
 #include "controller/repair_limiter.h"
 #include "data/build.h"
 #include "net/cert.h"
+#include "source/adopted.h"
 #include "source/config_map.h"
 #include "source/well_known.h"
 #include "support/catalog.h"
@@ -18,11 +19,12 @@
 
 typedef struct {
     Value validating, mutating; // the configurations; the scenes write only the first
-    Value config_maps;
+    Value config_maps, adopted;
     Str ca;
     bool is_reachable;
     int64_t now;
     RegistrationHistory history;
+    const Catalog *previous; // NULL for a replica that has just started
 } Cluster;
 
 static Str new_ca(void) {
@@ -47,15 +49,31 @@ static Cluster fresh_install(Value config_maps) {
                      .now = NOW};
 }
 
-// What a replica that has just started would observe, so there are no last good versions.
+static const Catalog *load(const Cluster *cluster, const Catalog *previous) {
+    Arena *arena = test_arena();
+    // Kyverno's exclusions would bring matchConditions, and so a dry run.
+    const char *config = value_exists(cluster->adopted) ? "{ignoreEngineExclusions: 'true'}" : "{}";
+    CatalogInput input = {test_catalog(config, NO_VALUE, NULL)->config,
+                          config_map_sources(arena, STR("usher"), cluster->config_maps),
+                          .previous = previous};
+    for (size_t i = 0; i < value_item_count(cluster->adopted); i++)
+        assert_true(
+            VEC_PUSH(arena, &input.sources, adopted_source(arena, cluster->adopted.items[i])));
+    Catalog *catalog = ARENA_NEW(arena, Catalog, 1);
+    assert_true(catalog && catalog_load(arena, &input, catalog, &(Diag){0}));
+    return catalog;
+}
+
 static Registration observe(const Cluster *cluster) {
     Arena *arena = test_arena();
-    const Catalog *catalog = test_catalog("{}", cluster->config_maps, NULL);
+    const Catalog *catalog = load(cluster, cluster->previous);
     Registration registration = {
         .configurations = {[ADMISSION_VALIDATING] = configuration_read(arena, cluster->validating),
                            [ADMISSION_MUTATING] = configuration_read(arena, cluster->mutating)},
         .catalog = catalog,
-        .has_invalid_sources = catalog->problems.len > 0 && catalog->problems.items[0].is_error,
+        .has_invalid_config_maps = catalog->problems.len > 0 &&
+                                   catalog->problems.items[0].is_error &&
+                                   !source_is_adopted(catalog->problems.items[0].source),
         .sources_digest = config_map_digest(arena, STR("usher"), cluster->config_maps),
         .sources_version = STR("1"),
         .is_reachable = cluster->is_reachable,
@@ -196,6 +214,89 @@ static void a_truncated_state_freezes_the_webhooks_while_a_source_is_invalid(voi
     cluster.config_maps = ALL(large, policy("q", FAILS_OPEN));
     reconcile(&cluster, REGISTRATION_UPDATE);
     expect_registered(&cluster, "complete", "Fail Ignore");
+}
+
+// A Kyverno policy, which is a Namespaced one unless `tenant` is empty.
+static Value adopted(const char *tenant, const char *name, size_t size, const char *expression) {
+    Buf resource = buf_in(test_arena());
+    buf_add_repeat(&resource, 'x', size);
+    Str text = str_format(
+        test_arena(),
+        "{apiVersion: policies.kyverno.io/v1, kind: %sValidatingPolicy, metadata: {name: %s, "
+        "namespace: '%s'}, spec: {matchConstraints: {objectSelector: {matchLabels: {%s: a}}, "
+        "resourceRules: [{apiGroups: [''], apiVersions: [v1], resources: [%s], operations: "
+        "[CREATE]}]}, validations: [{expression: '%s'}]}}",
+        *tenant ? "Namespaced" : "", name, tenant, name, buf_cstr(&resource), expression);
+    return test_yaml(text.ptr);
+}
+
+static void an_invalid_object_affects_no_other_in_a_truncated_state(void **state) {
+    (void)state;
+    Value large = adopted("", "large", REGISTRATION_STATE_MAX_SIZE, "true");
+    Value never_ran = adopted("", "never", 1, "1 +");
+    Cluster cluster = fresh_install(NO_VALUE);
+    cluster.adopted = ALL(large, never_ran, adopted("", "p", 1, "true"));
+    cluster.is_reachable = false;
+    reconcile(&cluster, REGISTRATION_UPDATE);
+    expect_contains("state", annotation(&cluster, USHER_STATE_ANNOTATION), "\"cut\":true");
+    cluster.is_reachable = true;
+    reconcile(&cluster, REGISTRATION_UPDATE);
+    expect_registered(&cluster, "complete", "Fail Fail");
+
+    // A replica with no last good version must wait for one that has it.
+    const Catalog *good = load(&cluster, NULL);
+    cluster.adopted =
+        ALL(large, never_ran, adopted("", "p", 1, "1 +"), adopted("", "q", 1, "true"));
+    reconcile(&cluster, REGISTRATION_UPDATE);
+    expect_registered(&cluster, "incomplete", "Fail Fail");
+    cluster.previous = good;
+    reconcile(&cluster, REGISTRATION_UPDATE);
+    expect_registered(&cluster, "complete", "Fail Fail Fail");
+    cluster.previous = NULL;
+    assert_int_equal(decide(&cluster).action, REGISTRATION_UP_TO_DATE);
+}
+
+static void a_tenant_does_not_truncate_the_state_of_the_others(void **state) {
+    (void)state;
+    Value large = adopted("shop", "large", REGISTRATION_STATE_MAX_SIZE, "true");
+    Cluster cluster = fresh_install(ALL(policy("p", "")));
+    cluster.adopted = ALL(large, adopted("bank", "own", 1, "true"));
+    reconcile(&cluster, REGISTRATION_UPDATE);
+    cluster.previous = load(&cluster, NULL);
+    cluster.is_reachable = false;
+    assert_int_equal(decide(&cluster).action, REGISTRATION_UP_TO_DATE);
+
+    cluster.config_maps = ALL(test_config_map("p", "kind: ["), policy("q", FAILS_OPEN));
+    cluster.adopted = ALL(large, adopted("bank", "own", 1, "1 +"));
+    reconcile(&cluster, REGISTRATION_UPDATE);
+    expect_registered(&cluster, "complete", "Fail Fail Fail Ignore");
+    cluster.previous = NULL;
+    assert_int_equal(decide(&cluster).action, REGISTRATION_UP_TO_DATE);
+}
+
+static void tenants_webhooks_are_merged_before_any_other(void **state) {
+    (void)state;
+    Arena *arena = test_arena();
+    for (int is_one_tenant = 0; is_one_tenant <= 1; is_one_tenant++) {
+        Cluster cluster = fresh_install(NO_VALUE);
+        ListBuilder all = {.arena = arena};
+        list_add_all(&all, ALL(adopted("", "p", 1, "true"), adopted("", "q", 1, "true"),
+                               adopted("bank", "own", 1, "true")));
+        for (size_t i = 0; i < PLAN_MAX_WEBHOOKS; i++) {
+            const char *name = str_format(arena, "n%zu", i).ptr;
+            list_add(&all, adopted(is_one_tenant ? "shop" : name, name, 1, "true"));
+        }
+        cluster.adopted = list_finish(&all);
+        reconcile(&cluster, REGISTRATION_UPDATE);
+        Buf found = buf_in(arena);
+        for (size_t i = 1; i < value_item_count(webhooks(&cluster)); i++)
+            buf_add_cstr(&found,
+                         str_contains(value_text(webhooks(&cluster).items[i], "name"), STR("wide"))
+                             ? "wide "
+                             : "own ");
+        expect_text("webhooks", buf_str(&found),
+                    is_one_tenant ? "own wide own own " : "wide own own ");
+    }
 }
 
 static void an_outside_edit_is_repaired_unless_repairs_are_throttled(void **state) {
@@ -376,6 +477,9 @@ int main(void) {
         cmocka_unit_test(fail_closed_bindings_are_held_back_until_usher_is_reachable),
         cmocka_unit_test(an_invalid_source_keeps_its_webhooks_and_a_deleted_one_does_not),
         cmocka_unit_test(a_truncated_state_freezes_the_webhooks_while_a_source_is_invalid),
+        cmocka_unit_test(an_invalid_object_affects_no_other_in_a_truncated_state),
+        cmocka_unit_test(a_tenant_does_not_truncate_the_state_of_the_others),
+        cmocka_unit_test(tenants_webhooks_are_merged_before_any_other),
         cmocka_unit_test(an_outside_edit_is_repaired_unless_repairs_are_throttled),
         cmocka_unit_test(putting_back_an_emptied_configuration_is_a_repair),
         cmocka_unit_test(the_ca_bundle_counts_for_the_size_before_it_is_registered),
