@@ -94,37 +94,64 @@ void report_add_comparison(Report *report, Comparison *comparison) {
                FIELD("differences", list_finish(&comparison->differences)));
 }
 
-static void write_differences(Buf *out, Arena *arena, Value differences, const char *verdict,
-                              const char *heading) {
-    size_t count = 0;
-    for (size_t i = 0; i < value_item_count(differences); i++) {
-        Value one = differences.items[i];
-        if (!str_is(value_text(one, "usher"), verdict))
-            continue;
-        Str namespace_name = value_text(one, "namespace"), message = value_text(one, "message");
-        buf_printf(out, "%s  ", count++ ? "" : heading);
-        utf8_add_printable(
-            out, str_format(arena, "%.*s %.*s%s%.*s: %.*s%s%.*s", STR_ARG(value_text(one, "kind")),
-                            STR_ARG(namespace_name), namespace_name.len ? "/" : "",
-                            STR_ARG(value_text(one, "name")), STR_ARG(value_text(one, "policy")),
-                            message.len ? ": " : "", STR_ARG(message)));
-        buf_add_char(out, '\n');
+ReportDifferenceVec report_differences(const Report *report) {
+    static const struct {
+        const char *verdict, *heading;
+    } sorts[] = {{"fail", "Fails only in usher"},
+                 {"pass", "Fails only in the old engine"},
+                 {"none", "Fails in the old engine, and usher did not judge it"}};
+    Value differences = value_field(report->audit.comparison, "differences");
+    ReportDifferenceVec all = {0};
+    for (size_t sort = 0; sort < COUNT_OF(sorts); sort++) {
+        for (size_t i = 0; i < value_item_count(differences); i++) {
+            Value one = differences.items[i];
+            if (!str_is(value_text(one, "usher"), sorts[sort].verdict))
+                continue;
+            Str namespace_name = value_text(one, "namespace");
+            Str subject =
+                str_format(report->arena, "%.*s %.*s%s%.*s", STR_ARG(value_text(one, "kind")),
+                           STR_ARG(namespace_name), namespace_name.len ? "/" : "",
+                           STR_ARG(value_text(one, "name")));
+            (void)VEC_PUSH(report->arena, &all,
+                           (ReportDifference){sorts[sort].heading, subject,
+                                              value_text(one, "policy"),
+                                              value_text(one, "message")});
+        }
     }
-    buf_add_cstr(out, count ? "\n" : "");
+    return all;
+}
+
+Str report_comparison_totals(const Report *report) {
+    Value comparison = report->audit.comparison;
+    Buf text = buf_in(report->arena);
+    int64_t unknown = value_int_or(value_field(comparison, "unknown"), 0);
+    buf_printf(&text, "Compared with the old engine's audit: %zu the same, %zu different",
+               (size_t)value_int_or(value_field(comparison, "agreed"), 0),
+               value_item_count(value_field(comparison, "differences")));
+    if (unknown > 0)
+        buf_printf(&text, "; it has no record of %zu of usher's failures", (size_t)unknown);
+    return buf_str(&text);
+}
+
+static Str with_message(Arena *arena, Str text, Str message) {
+    return message.len ? str_format(arena, "%.*s: %.*s", STR_ARG(text), STR_ARG(message)) : text;
+}
+
+Str report_difference_text(Arena *arena, const ReportDifference *difference) {
+    return with_message(arena, str_from(difference->heading), difference->message);
 }
 
 void report_write_comparison(Buf *out, const Report *report) {
-    Value comparison = report->audit.comparison;
-    Value differences = value_field(comparison, "differences");
-    write_differences(out, report->arena, differences, "fail", "Fails only in usher:\n");
-    write_differences(out, report->arena, differences, "pass", "Fails only in the old engine:\n");
-    write_differences(out, report->arena, differences, "none",
-                      "Fails in the old engine, and usher did not judge it:\n");
-    int64_t unknown = value_int_or(value_field(comparison, "unknown"), 0);
-    buf_printf(out, "Compared with the old engine's audit: %zu the same, %zu different",
-               (size_t)value_int_or(value_field(comparison, "agreed"), 0),
-               value_item_count(differences));
-    if (unknown > 0)
-        buf_printf(out, "; it has no record of %zu of usher's failures", (size_t)unknown);
-    buf_add_cstr(out, "\n\n");
+    Arena *arena = report->arena;
+    ReportDifferenceVec all = report_differences(report);
+    for (size_t i = 0; i < all.len; i++) {
+        const ReportDifference *one = &all.items[i];
+        if (i == 0 || one->heading != one[-1].heading)
+            buf_printf(out, "%s%s:\n", i ? "\n" : "", one->heading);
+        buf_add_cstr(out, "  ");
+        utf8_add_printable(
+            out, with_message(arena, with_message(arena, one->subject, one->policy), one->message));
+        buf_add_char(out, '\n');
+    }
+    buf_printf(out, "%s%.*s\n\n", all.len ? "\n" : "", STR_ARG(report_comparison_totals(report)));
 }

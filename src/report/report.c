@@ -1,3 +1,4 @@
+#include "base/hash.h"
 #include "policy/dialect/dialect.h"
 #include "report/format/format.h"
 #include "report/migration.h"
@@ -93,13 +94,39 @@ bool report_add_preview(Report *report, Arena *scratch, const PreviewResult *res
 }
 
 // An object that is merely not checked is not listed: the cause is reported once, as an error.
+bool report_lists_effects(unsigned effects) {
+    return effects & ~(1u << SCAN_PASSED | 1u << SCAN_NOT_CHECKED);
+}
+
 bool report_lists_scan(const ScanResult *result) {
-    return scan_result_effects(result) & ~(1u << SCAN_PASSED | 1u << SCAN_NOT_CHECKED);
+    return report_lists_effects(scan_result_effects(result));
+}
+
+static Value identity_of(const ScanResult *result) {
+    uint64_t kind = hash_combine(hash_str(result->kind.group), hash_str(result->kind.kind));
+    uint64_t name = hash_combine(hash_str(result->namespace_name), hash_str(result->name));
+    return value_int((int64_t)hash_combine(kind, name));
+}
+
+unsigned report_earlier_effects(const Report *report, const ScanResult *result) {
+    return report->audit.is_second_scan
+               ? (unsigned)value_int_or(map_find(&report->audit.counted, identity_of(result)), 0)
+               : 0;
+}
+
+static void count_object(Report *report, const ScanResult *result) {
+    const unsigned not_passed = ~(1u << SCAN_PASSED);
+    unsigned effects = scan_result_effects(result);
+    unsigned earlier = report_earlier_effects(report, result);
+    scan_counts_add_again(&report->audit.totals, earlier, effects);
+    report->audit.not_passed += (effects & not_passed) && !(earlier & not_passed);
+    if (report->audit.counted.arena && !report->audit.is_second_scan)
+        map_put(&report->audit.counted, identity_of(result), value_int(effects));
 }
 
 bool report_add_scan(Report *report, Arena *scratch, const ScanResult *result) {
     if (result->outcomes.len > 0)
-        scan_counts_add(&report->audit.totals, scan_result_effects(result));
+        count_object(report, result);
     scan_tally_add_policies(&report->audit.by_policy, scratch, result);
     if (!report_lists_scan(result))
         return true;
@@ -115,7 +142,12 @@ bool report_is_enforced(const Report *report, bool excluded) {
     return !excluded && !report->audit.warn_only;
 }
 
-void report_end_warn_mode(Report *report) {
+void report_expect_second_scan(Report *report) {
+    report->audit.counted.arena = report->arena;
+}
+
+void report_begin_second_scan(Report *report) {
+    report->audit.is_second_scan = true;
     if (!report->audit.warn_only)
         return;
     for (size_t i = 0; i < report->audit.by_policy.rows.len; i++)
@@ -126,7 +158,8 @@ void report_end_warn_mode(Report *report) {
 }
 
 bool report_fails_on(const Report *report, ScanEffect effect) {
-    return effect == SCAN_DENIED || (effect == SCAN_REFUSED && report->audit.fixes);
+    return (effect == SCAN_DENIED && !report->audit.compares) ||
+           (effect == SCAN_REFUSED && report->audit.fixes);
 }
 
 // ---- Errors and warnings ----

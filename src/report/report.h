@@ -65,11 +65,17 @@ typedef struct {
         ScanWorkVec work; // what the controller would do
         bool fixes;       // --fix was given
         bool warn_only;   // the policies are those of an installation in the mode 'warn'
+        bool compares;    // --compare was given, so only a difference is a failure
 
         Value adopted;    // entries as in report/migration.h; absent unless they were asked for
         Value comparison; // `agreed`, `unknown` and `differences`; absent without --compare
         ScanTally by_policy;
         ScanCounts totals; // of the objects that some policy matched
+        size_t not_passed; // of those, the ones with a finding or that were not checked
+
+        // Private. See report_expect_second_scan.
+        MapBuilder counted; // from a hash of an object's identity to its effects
+        bool is_second_scan;
     } audit;
 } Report;
 
@@ -91,9 +97,11 @@ MUST_USE bool report_add_scan(Report *report, Arena *scratch, const ScanResult *
 // Whether report_add_scan prints the object, besides counting it.
 bool report_lists_scan(const ScanResult *result);
 
-// For an audit that goes on with policies which the API server enforces. What it has found so far
-// stays marked as not enforced, if that was so for the mode 'warn'.
-void report_end_warn_mode(Report *report);
+// For an audit that goes on with policies which the API server enforces. After the first call, the
+// report remembers each object, so that the totals count it once. After the second, what it has
+// found so far stays marked as not enforced, if that was so for the mode 'warn'.
+void report_expect_second_scan(Report *report);
+void report_begin_second_scan(Report *report);
 
 // These print the diagnostic, and keep it for the formats that list errors and warnings. `source`
 // is the input file of a check, or the resource of an audit, and may be empty. An audit drops an

@@ -114,6 +114,9 @@ static Value verdicts_of(const Comparison *comparison, Arena *scratch, const Sca
     MapBuilder verdicts = {.arena = scratch};
     for (size_t i = 0; i < result->outcomes.len; i++) {
         const ScanOutcome *outcome = &result->outcomes.items[i];
+        // A native policy may have the name of an adopted one.
+        if (outcome->source.policy && outcome->source.policy->type->dialect->is_in_tree)
+            continue;
         Value policy = map_find(&comparison->running,
                                 value_string(joined(scratch, outcome->policy, outcome->binding)));
         if (!value_exists(policy))

@@ -2,10 +2,14 @@
 
 #include <stdlib.h>
 
-void scan_counts_add(ScanCounts *counts, unsigned effects) {
-    counts->objects++;
+void scan_counts_add_again(ScanCounts *counts, unsigned earlier, unsigned effects) {
+    counts->objects += earlier == 0;
     for (size_t i = 0; i < SCAN_EFFECT_COUNT; i++)
-        counts->effects[i] += (effects >> i) & 1;
+        counts->effects[i] += ((effects & ~earlier) >> i) & 1;
+}
+
+void scan_counts_add(ScanCounts *counts, unsigned effects) {
+    scan_counts_add_again(counts, 0, effects);
 }
 
 // A Namespace object has no namespace and yet may be excluded, so `excluded` is part of the key.
@@ -20,8 +24,8 @@ const ScanTallyRow *scan_tally_find(const ScanTally *tally, Arena *scratch, Str 
     return value_exists(place) ? &tally->rows.items[place.integer] : NULL;
 }
 
-void scan_tally_add(ScanTally *tally, Arena *scratch, Str name, const ScanResult *result,
-                    unsigned effects) {
+ScanCounts *scan_tally_counts(ScanTally *tally, Arena *scratch, Str name,
+                              const ScanResult *result) {
     Arena *arena = tally->index.arena;
     Value place = map_find(&tally->index, key_of(scratch, name, result));
     if (!value_exists(place)) {
@@ -31,10 +35,17 @@ void scan_tally_add(ScanTally *tally, Arena *scratch, Str name, const ScanResult
                             .excluded = result->excluded,
                             .id = tally->rows.len};
         if (!VEC_PUSH(arena, &tally->rows, row))
-            return;
+            return NULL;
         map_put(&tally->index, key_of(arena, name, result), place);
     }
-    scan_counts_add(&tally->rows.items[place.integer].counts, effects);
+    return &tally->rows.items[place.integer].counts;
+}
+
+void scan_tally_add(ScanTally *tally, Arena *scratch, Str name, const ScanResult *result,
+                    unsigned effects) {
+    ScanCounts *counts = scan_tally_counts(tally, scratch, name, result);
+    if (counts)
+        scan_counts_add(counts, effects);
 }
 
 void scan_tally_add_policies(ScanTally *tally, Arena *scratch, const ScanResult *result) {

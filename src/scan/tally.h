@@ -27,7 +27,14 @@ typedef struct {
 // Counts one object. `effects` is a set, as scan_result_effects gives.
 void scan_counts_add(ScanCounts *counts, unsigned effects);
 
-// Counts the object in the row for `name` and the object's namespace. Copies what it keeps.
+// Likewise for an object that has been counted with the effects `earlier`, unless those are 0.
+void scan_counts_add_again(ScanCounts *counts, unsigned earlier, unsigned effects);
+
+// The counts of the row for `name` and the object's namespace, which is added if it is new. They
+// are valid until the tally changes. NULL if its arena is full.
+ScanCounts *scan_tally_counts(ScanTally *tally, Arena *scratch, Str name, const ScanResult *result);
+
+// Counts the object in that row.
 void scan_tally_add(ScanTally *tally, Arena *scratch, Str name, const ScanResult *result,
                     unsigned effects);
 

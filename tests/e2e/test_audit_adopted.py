@@ -1,5 +1,8 @@
 """`usher audit --adopt` and `--compare`."""
 
+import json
+from xml.etree import ElementTree
+
 import pytest
 
 from support.admission import in_force, policy_exception
@@ -61,6 +64,9 @@ def test_the_api_servers_own_policies(cluster, audit, usher, namespace):
         both = audit.report(*flags, policies=requiring("own", "true"), status=1)
         assert [(row["policy"], row["denied"]) for row in both["summary"]] == [
             ("in-tree", 2), ("own", 0)]
+        for own in ("true", "object.metadata.name != 'bad'"):
+            totals = audit.report(*flags, policies=requiring("own", own), status=1)["totals"]
+            assert (totals["objects"], totals["denied"]) == (3, 2)
         assert "--fix cannot go" in audit.run(*flags, "--fix", status=2).stderr
 
 
@@ -135,11 +141,24 @@ def test_compare_with_kyvernos_reports(crds, cluster, audit, namespace):
         with cluster.objects(recorded("good", "pass"), recorded("bad", "fail")):
             assert audit.report(*flags)["comparison"] == {
                 "agreed": 2, "unknown": 1, "differences": []}
+            assert "<failure" not in audit.run(*flags, "-o", "junit").stdout
+            # A native policy of the same name has no part in it.
+            assert not differences(audit.report(*flags, policies=requiring("no-bad", "false")))
         with cluster.objects(recorded("good", "fail"), recorded("bad", "pass"),
                              recorded("gone", "fail")):
             assert differences(audit.report(*flags, status=1)) == [
                 ("bad", "fail", "pass"), ("gone", "none", "fail"), ("good", "pass", "fail")]
-            text = audit.run(*flags, status=1).stdout
+            text, sarif, junit, html = (audit.run(*flags, "-o", form, status=1).stdout
+                                        for form in ("text", "sarif", "junit", "html"))
+    assert [result["message"]["text"].split(": ")[1]
+            for result in json.loads(sarif)["runs"][0]["results"]
+            if result["level"] == "error"] == [
+        "Fails only in usher", "Fails only in the old engine",
+        "Fails in the old engine, and usher did not judge it"]
+    failed = ElementTree.fromstring(junit).findall(".//*[failure]")
+    assert [case.get("name") for case in failed] == [
+        f"ConfigMap {namespace}/{name}: no-bad" for name in ("bad", "good", "gone")]
+    assert "0 the same, 3 different" in html and f"ConfigMap {namespace}/gone" in html
     assert f"Fails only in usher:\n  ConfigMap {namespace}/bad: no-bad: " in text
 
 

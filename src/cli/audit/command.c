@@ -182,7 +182,7 @@ static bool run_native_scan(AuditCommand *audit) {
     AuditScan *scan = &audit->setup.native_scan;
     if (scan->plan.targets.len == 0)
         return true;
-    report_end_warn_mode(&audit->report);
+    report_begin_second_scan(&audit->report);
     scan->interrupted = &interrupted;
     return run_scan(audit, scan, "auditing", on_result);
 }
@@ -245,6 +245,7 @@ static ExitStatus run(const Args *args) {
     if (!report_flags_start(args, REPORT_AUDIT, &audit.report, &diag))
         return command_fail(&diag);
     audit.report.audit.fixes = args_has(args, "fix");
+    audit.report.audit.compares = args_has(args, "compare");
     audit.report.audit.started_at = clock_unix_seconds();
     if (!audit_setup(args, &audit.report, &audit.setup, &diag))
         return report_flags_abort(&audit.report, &diag);
@@ -255,6 +256,8 @@ static ExitStatus run(const Args *args) {
     if (audit.report.audit.fixes && !confirm_fix_plan(args, &audit, &diag))
         return report_flags_abort(&audit.report, &diag);
     catch_signals(audit.report.audit.fixes);
+    if (audit.setup.native_scan.plan.targets.len > 0)
+        report_expect_second_scan(&audit.report);
     bool is_complete = run_scan(&audit, scan, scan->approved ? "fixing" : "auditing", on_result);
     is_complete = is_complete && run_preview(args, &audit) && run_native_scan(&audit);
     report_skipped_templates(&audit);

@@ -34,6 +34,12 @@ bool report_is_enforced(const Report *report, bool excluded);
 void report_keep_note(Report *report, bool is_error, Str source, const Diag *diag);
 void report_print_left_out(const Report *report, const StrVec *titles, bool is_error);
 
+// The effects that the object had in an audit's first scan, or 0.
+unsigned report_earlier_effects(const Report *report, const ScanResult *result);
+
+// Whether an object with these effects is printed, besides being counted.
+bool report_lists_effects(unsigned effects);
+
 // Whether this effect makes an audit fail.
 bool report_fails_on(const Report *report, ScanEffect effect);
 

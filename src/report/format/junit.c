@@ -4,6 +4,7 @@
 // For an audit, a policy is a suite and a namespace is a case. Cases must be kept until their suite
 // is counted, so a case for each object would make memory grow with the cluster.
 #include "report/junit.h"
+#include "report/adopted.h"
 #include "report/format/format.h"
 #include "report/wording.h"
 
@@ -125,10 +126,28 @@ static void add_row(Report *report, const ScanTallyRow *row) {
                       .message = buf_str(&message)};
     if (counts[SCAN_NOT_CHECKED])
         test.outcome = JUNIT_ERROR;
-    else if (counts[SCAN_DENIED] || (counts[SCAN_REFUSED] && report_fails_on(report, SCAN_REFUSED)))
+    else if ((counts[SCAN_DENIED] && report_fails_on(report, SCAN_DENIED)) ||
+             (counts[SCAN_REFUSED] && report_fails_on(report, SCAN_REFUSED)))
         test.outcome = JUNIT_FAILURE;
     *(test.outcome == JUNIT_PASSED ? &test.output : &test.details) = findings_of(report, row);
     add_case(report, &test);
+}
+
+static void add_comparison(Report *report) {
+    const Str suite = STR("comparison");
+    add_case(report, &(JunitCase){.name = STR("totals"),
+                                  .classname = suite,
+                                  .output = report_comparison_totals(report)});
+    ReportDifferenceVec all = report_differences(report);
+    for (size_t i = 0; i < all.len; i++) {
+        const ReportDifference *one = &all.items[i];
+        add_case(report,
+                 &(JunitCase){.name = str_format(report->arena, "%.*s: %.*s", STR_ARG(one->subject),
+                                                 STR_ARG(one->policy)),
+                              .classname = suite,
+                              .outcome = JUNIT_FAILURE,
+                              .message = report_difference_text(report->arena, one)});
+    }
 }
 
 static void end_audit(Report *report, Buf *out) {
@@ -144,6 +163,8 @@ static void end_audit(Report *report, Buf *out) {
                                       .classname = STR("not checked"),
                                       .outcome = JUNIT_SKIPPED,
                                       .message = report->audit.skips.items[i].reason});
+    if (value_exists(report->audit.comparison))
+        add_comparison(report);
     add_errors_and_finish(report, out);
 }
 

@@ -3,6 +3,7 @@
 // run's properties.
 #include "data/json.h"
 #include "policy/dialect/dialect.h"
+#include "report/adopted.h"
 #include "report/format/format.h"
 #include "report/wording.h"
 
@@ -199,6 +200,15 @@ static void write_notes(SarifWriter writer, const ReportNoteVec *notes, Str rule
     }
 }
 
+static void write_differences(SarifWriter writer) {
+    ReportDifferenceVec all = report_differences(writer.report);
+    for (size_t i = 0; i < all.len; i++) {
+        writer.subject = all.items[i].subject;
+        write_result(&writer, all.items[i].policy, "error",
+                     report_difference_text(writer.scratch, &all.items[i]));
+    }
+}
+
 static Value rule_of(Arena *arena, Value id) {
     Str name = value_str(id);
     Str text = str_is(name, RULE_ERROR)     ? STR("An input that could not be checked")
@@ -218,6 +228,7 @@ static void write_end(Report *report, Buf *out) {
         write_result(&writer, skip->policy, "warning",
                      str_concat(arena, STR("not checked: "), skip->reason));
     }
+    write_differences(writer);
     write_notes(writer, &report->errors, STR(RULE_ERROR), "error");
     write_notes(writer, &report->warnings, STR(RULE_WARNING), "warning");
     buf_printf(out, "\n], \"invocations\": [{\"executionSuccessful\": %s}], ",

@@ -5,6 +5,7 @@
 #include "base/embedded.h"
 #include "base/printable.h"
 #include "data/scalar/time_text.h"
+#include "report/adopted.h"
 #include "report/changes.h"
 #include "report/format/format.h"
 #include "report/markup.h"
@@ -15,7 +16,6 @@
 typedef struct {
     bool has_head;
     ScanTally by_namespace; // of the listed objects
-    size_t listed_not_checked;
 } HtmlState;
 
 // ---- Text ----
@@ -119,8 +119,11 @@ static void add_finding(const Report *report, Arena *arena, const ScanResult *re
 static void write_scan(Report *report, Arena *scratch, const ScanResult *result, Buf *out) {
     HtmlState *state = report->format_state;
     add_head_once(report, scratch, out);
-    scan_tally_add(&state->by_namespace, scratch, STR(""), result, scan_result_effects(result));
-    state->listed_not_checked += scan_result_has(result, SCAN_NOT_CHECKED);
+    ScanCounts *counts = scan_tally_counts(&state->by_namespace, scratch, STR(""), result);
+    unsigned earlier = report_earlier_effects(report, result);
+    if (counts)
+        scan_counts_add_again(counts, report_lists_effects(earlier) ? earlier : 0,
+                              scan_result_effects(result));
     // The patch is that of all mutations together, so it is shown once, with the first of them.
     Buf text = buf_in(scratch);
     changes_write(&text, scratch, result->before, result->patch);
@@ -150,17 +153,14 @@ static void add_bar(Buf *out, Arena *arena, ScanEffect effect, size_t count, siz
 
 // The bars are not stacked, because an object counts once for each result that it has.
 static void add_chart(const Report *report, Buf *out) {
-    const HtmlState *state = report->format_state;
     const ScanCounts *totals = &report->audit.totals;
     if (totals->objects == 0)
         return;
-    size_t others =
-        report->result_count + totals->effects[SCAN_NOT_CHECKED] - state->listed_not_checked;
     buf_add_cstr(out, "<figure id=\"chart\">\n");
     for (ScanEffect effect = SCAN_DENIED; effect < SCAN_EFFECT_COUNT; effect++)
         if (totals->effects[effect])
             add_bar(out, report->arena, effect, totals->effects[effect], totals->objects);
-    add_bar(out, report->arena, SCAN_PASSED, totals->objects - size_min(others, totals->objects),
+    add_bar(out, report->arena, SCAN_PASSED, totals->objects - report->audit.not_passed,
             totals->objects);
     buf_add_cstr(out, "<figcaption>Objects by result. An object counts once for each result that "
                       "it has.</figcaption>\n</figure>\n");
@@ -246,6 +246,18 @@ static void add_work(Buf *out, Arena *arena, const ScanWorkVec *work) {
     add_notes(out, arena, "background", "In the background", &notes, &(ScanSkipVec){0});
 }
 
+static void add_comparison(const Report *report, Buf *out) {
+    Arena *arena = report->arena;
+    buf_add_cstr(out, "<section id=\"comparison\">\n");
+    add_element(out, arena, "h2", report_comparison_totals(report));
+    buf_add_cstr(out, "\n<div><ul>\n");
+    ReportDifferenceVec all = report_differences(report);
+    for (size_t i = 0; i < all.len; i++)
+        add_note(out, arena, all.items[i].subject, all.items[i].policy,
+                 report_difference_text(arena, &all.items[i]));
+    buf_add_cstr(out, "</ul></div>\n</section>\n");
+}
+
 static void end_audit(Report *report, Buf *out) {
     HtmlState *state = report->format_state;
     Arena *arena = report->arena;
@@ -258,6 +270,8 @@ static void end_audit(Report *report, Buf *out) {
     buf_add_cstr(out, "</small></p>\n");
     if (report->audit.warn_only)
         buf_add_cstr(out, "<p>" REPORT_WARN_MODE_NOTICE "</p>\n");
+    if (value_exists(report->audit.comparison))
+        add_comparison(report, out);
     add_chart(report, out);
     add_work(out, arena, &report->audit.work);
     add_notes(out, arena, "not-checked", "Not checked", &report->errors, &report->audit.skips);
