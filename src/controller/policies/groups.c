@@ -10,7 +10,7 @@
 // These bound the memory that a burst of changes can hold on to. Past them, an older group runs the
 // current versions of its policies. The newest old catalog is kept whatever its size.
 #define MAX_OLD_CATALOGS 16
-#define MAX_OLD_CATALOG_MEMORY (48 * MIB)
+#define MAX_OLD_CATALOG_MEMORY (24 * MIB)
 
 // A registered binding whose source was already invalid when this replica started, so that the
 // replica has no last good version to evaluate.
@@ -265,7 +265,17 @@ static bool state_group(const RegistrationState *state, size_t index, WebhookGro
     return true;
 }
 
+// The table would not keep a catalog beyond its limit, so there is no point in loading one.
+static bool has_room_for_past(const GroupTableInput *input) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < input->past_count; i++)
+        bytes += input->pasts[i].catalog ? input->pasts[i].catalog->arena.reserved : 0;
+    return bytes == 0 || bytes + input->catalog->arena.reserved <= MAX_OLD_CATALOG_MEMORY;
+}
+
 Str group_table_missing_version(Arena *arena, const GroupTableInput *input) {
+    if (!has_room_for_past(input))
+        return STR("");
     for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++) {
         Value planned = webhook_groups_by_name(arena, input->planned[phase]);
         WebhookGroup group;

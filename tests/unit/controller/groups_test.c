@@ -33,12 +33,18 @@ static Value policy(const char *name, const char *spec, const char *binding) {
     return test_config_map(name, test_policy(name, PODS, spec, binding));
 }
 
-static void run_pass(Replica *replica, Value config_maps) {
+static SharedCatalog *load(Value config_maps) {
     Arena *arena = test_arena();
     CatalogInput sources = {test_catalog("{}", NO_VALUE, NULL)->config,
                             config_map_sources(arena, STR("usher"), config_maps)};
     SharedCatalog *shared = shared_catalog_load(&sources, &(Diag){0});
     assert_true(shared && arena_defer(arena, shared_catalog_release, shared));
+    return shared;
+}
+
+static void run_pass(Replica *replica, Value config_maps) {
+    Arena *arena = test_arena();
+    SharedCatalog *shared = load(config_maps);
     WebhookGroupVec none = {0};
     WebhookPlan plan = plan_make(
         arena, &(PlanInput){&shared->catalog.config, replica->phase, .nonce = value_int(1),
@@ -143,12 +149,56 @@ static void nothing_stands_in_for_a_source_that_has_never_loaded(void **state) {
     expect_denial_by(&replica, "p");
 }
 
+static void policies_that_are_only_added_keep_no_old_catalog(void **state) {
+    (void)state;
+    Arena *arena = test_arena();
+    ListBuilder config_maps = {.arena = arena};
+    WebhookGroupVec none = {0};
+    RegistrationState stored = {0}, empty = {0};
+    const GroupTable *table = NULL;
+    SharedCatalog *loaded[4];
+    for (size_t i = 0; i < COUNT_OF(loaded); i++) {
+        list_add(&config_maps, policy(str_format(arena, "p%zu", i).ptr, "", ""));
+        loaded[i] = load(list_finish(&config_maps));
+        const Catalog *catalog = &loaded[i]->catalog;
+        WebhookPlan plan = plan_make(
+            arena, &(PlanInput){&catalog->config, ADMISSION_VALIDATING, .nonce = value_int(1),
+                                .requirements =
+                                    requirements_of(arena, catalog, ADMISSION_VALIDATING, &none)});
+        GroupTableInput input = {loaded[i], table, {&none, &none}, {&empty, &empty}, .now = 1};
+        input.planned[ADMISSION_VALIDATING] = &plan.groups;
+        input.states[ADMISSION_VALIDATING] = &stored;
+        table = group_table_build(arena, &input);
+        stored = registration_state_parse(
+            arena, registration_state_format(arena, &stored, (RegistrationState){plan.groups}, 1));
+    }
+    // Each is held only by this test and by the table of its own pass.
+    for (size_t i = 0; i < COUNT_OF(loaded); i++)
+        assert_int_equal(loaded[i]->references, 2);
+}
+
+static void past_catalogs_are_loaded_only_while_they_fit(void **state) {
+    (void)state;
+    WebhookGroupVec none = {0};
+    WebhookGroup gone = {STR("g"), {&(WebhookRequirement){STR("p/p")}, 1}, STR("7"), 1};
+    RegistrationState stored = {.retired = {&gone, 1}};
+    SharedCatalog *past = load(NO_VALUE);
+    GroupTableInput input = {load(NO_VALUE),     NULL,     {&none, &none},
+                             {&stored, &stored}, .now = 1, .pasts = {{STR("6"), past}},
+                             .past_count = 1};
+    expect_text("version", group_table_missing_version(test_arena(), &input), "7");
+    assert_true(arena_charge(&past->arena, 64 * MIB));
+    expect_text("version", group_table_missing_version(test_arena(), &input), "");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_edited_policy_answers_for_its_older_revision),
         cmocka_unit_test(other_members_stand_in_only_while_the_webhook_cannot_be_replaced),
         cmocka_unit_test(all_policies_stand_in_for_a_key_that_has_gone_but_never_mutate_twice),
         cmocka_unit_test(nothing_stands_in_for_a_source_that_has_never_loaded),
+        cmocka_unit_test(policies_that_are_only_added_keep_no_old_catalog),
+        cmocka_unit_test(past_catalogs_are_loaded_only_while_they_fit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
