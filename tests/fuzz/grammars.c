@@ -14,6 +14,7 @@
 #include "data/scalar/names.h"
 #include "data/scalar/quantity.h"
 #include "data/scalar/time_text.h"
+#include "data/scalar/ttl.h"
 #include "data/scalar/tzif.h"
 #include "data/scalar/uri.h"
 #include "data/selector.h"
@@ -243,6 +244,22 @@ static bool timestamp(Arena *arena, Str text, Buf *out) {
     return true;
 }
 
+static bool ttl(Arena *arena, Str text, Buf *out) {
+    Ttl parsed;
+    int64_t nanoseconds;
+    if (!ttl_parse(text, &parsed))
+        return false;
+    REQUIRE(arena,
+            parsed.is_duration ? parsed.seconds >= 0 : time_text_is_date(str_slice(text, 0, 10)),
+            "it is no duration and no time");
+    REQUIRE(arena,
+            !time_text_parse_duration(text, &nanoseconds) ||
+                parsed.seconds > (nanoseconds - 1) / NANOS_PER_SECOND || nanoseconds == 0,
+            "it ends too early");
+    buf_add_int(out, parsed.seconds);
+    return true;
+}
+
 static bool cron(Arena *arena, Str text, Buf *out) {
     CronSchedule schedule;
     Diag diag = {0};
@@ -424,6 +441,7 @@ static const Grammar grammars[] = {
     {"socks", socks},
     {"sum", quantity_sum},
     {"time", timestamp},
+    {"ttl", ttl},
     {"tzif", tzif},
     {"unicode", unicode, true},
     {"uri", uri},
