@@ -171,6 +171,68 @@ def test_an_adopted_policy_makes_up_for_missed_runs_once_its_engine_has_gone(clu
         assert len(names(cluster, space)) == 3
 
 
+def test_a_policy_deletes_only_as_it_is_written_now(cluster, usher, space):
+    """The watches of the policies stall, so only a fresh read shows a change."""
+    def stall(request):
+        if request.is_watch and "kyverno.io" in request.route:
+            request.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n"
+                                b"Transfer-Encoding: chunked\r\n\r\n")
+            request.hang()
+
+    def when(expression):
+        return {"spec": {"conditions": [{"name": "when", "expression": expression}]}}
+
+    with (serving(cluster, *engine_crds("kyverno", "DeletingPolicy", "PolicyException")),
+          ControllerAccount(cluster, MAY_DELETE + adoption_rules("kyverno")) as account,
+          ApiProxy(cluster, stall) as proxy):
+        policy = cluster.api.create(sweeping(space))
+        account.flags[1] = proxy.kubeconfig(account.kubeconfig)
+        with Controller(usher.folder, *account.flags, "--pack", "argo-ttl", "--adopt",
+                        "kyverno") as controller:
+            controller.wait_until_leader()
+            excuse = cluster.api.create(policy_exception(
+                "keep", account.namespace, "DeletingPolicy", "sweep",
+                "object.metadata.name == 'excused'"))
+            for name in ("excused", "first"):
+                make(cluster, space, name, state="done")
+            controller.wait_until(lambda: "first" not in names(cluster, space), "a run")
+            assert names(cluster, space) == {"excused"}
+
+            cluster.api.patch(policy, when("object.data.state == 'over' &&"))
+            make(cluster, space, "second", state="done")
+            controller.wait_for_log("nothing is deleted while the DeletingPolicy 'sweep'")
+            cluster.api.patch(excuse, {"spec": {"matchConditions": [
+                {"name": "when", "expression": "object.metadata.name in ['excused', 'second'"}]}})
+            cluster.api.patch(policy, when("true"))
+            controller.wait_for_log("nothing is deleted while the PolicyException 'keep'")
+
+            cluster.api.delete(policy)
+            cluster.api.delete(excuse)
+            controller.wait_until(lambda: not controller.metric("problems"), "the policy had gone")
+    assert names(cluster, space) == {"excused", "second"}
+
+
+def test_a_refused_deletion_ends_the_run_and_shows_no_secret(cluster, usher, account, space):
+    make(cluster, space, "token", kind="Secret", key="aHVudGVyMg==")
+
+    def refuse(request):
+        if request.command == "DELETE":
+            request.reply(403, status_of(403, "Forbidden", message="denied: hunter2"))
+            return True
+
+    def has_ended_a_run():
+        text = cluster.api.try_get(
+            reference("v1", "ConfigMap", "usher-status", account.namespace)).text
+        return "lastRunTime" in text and "DeletionFailed" in text
+
+    with ApiProxy(cluster, refuse) as proxy:
+        account.flags[1] = proxy.kubeconfig(account.kubeconfig)
+        with start(usher, account,
+                   sweeping(space, "true", rules=[rule("", "v1", "secrets")])) as controller:
+            controller.wait_until(has_ended_a_run, "the run was recorded")
+            assert "answered 403" in controller.log and "hunter2" not in controller.log
+
+
 def test_the_ttl_label(cluster, usher, account, space):
     soon = time.strftime("%Y-%m-%dT%H%M%SZ", time.gmtime(time.time() + 2))
     for name, ttl in {"past": "2020-01-01", "soon": soon, "short": "1s", "long": "1w2d",

@@ -114,6 +114,16 @@ KubeObjectRef background_policy_source(const Background *background, const Polic
 // went because its kind is no longer adopted or served.
 bool background_policy_is_deleted(Background *background, Str key, KubeObjectRef source);
 
+typedef enum {
+    POLICY_CONFIRMED,
+    POLICY_OUTDATED,   // some source has changed or cannot be read, and is about to be loaded again
+    POLICY_INCOMPLETE, // only for a deleting policy: see source/intact.h. The Diag says why
+} BackgroundConfirmation;
+
+// Reads all sources afresh, so that a policy or an exception that was written a moment ago counts.
+// Call it once in a pass, before the first write of a run over many objects. It blocks.
+BackgroundConfirmation background_confirm(Background *background, const Policy *policy, Diag *diag);
+
 // Asks for discovery to be read soon. `on_policies_change` follows if it has changed.
 void background_refresh_discovery(Background *background);
 
@@ -138,7 +148,8 @@ typedef enum {
     DELETION_GONE,    // the object has gone already, or is being deleted
     DELETION_CHANGED, // it was changed or replaced after it was read, and has been kept
     DELETION_STOPPED, // the run has reached its limit, and has said so
-    DELETION_FAILED,  // see the Diag
+    DELETION_REFUSED, // the API server or admission does not allow it; see the Diag
+    DELETION_FAILED,  // a later try may succeed; see the Diag
 } BackgroundDeletion;
 
 // Every deletion of a user's object goes through this. It deletes exactly the version that `object`

@@ -115,7 +115,14 @@ static BackgroundDeletion send_deletion(Background *background, Arena *arena,
     if (kube_is_conflict(&reply))
         return DELETION_CHANGED;
     *diag = kube_explain_failure(&reply, KUBE_ADVICE_USHER, "delete", target);
-    return DELETION_FAILED;
+    if (kube_is_inconclusive(&reply) || reply.status == 429 || reply.status >= 500)
+        return DELETION_FAILED;
+    if (target.group.len == 0 && str_is(target.resource, "secrets"))
+        diag_set(diag, NO_SPAN,
+                 "the API server answered %d (%.*s); its message is not shown, because it may "
+                 "quote the Secret",
+                 reply.status, STR_ARG(reply.reason));
+    return DELETION_REFUSED;
 }
 
 BackgroundDeletion background_delete(Background *background, Arena *arena, BackgroundDeletions *run,

@@ -16,7 +16,9 @@
 #include <stdlib.h>
 
 #define STATE_SUBJECT STR("state")
+#define INCOMPLETE_SUBJECT STR("policy")
 #define MAX_TRIES 3
+#define RELOAD_WAIT_MS 250
 #define MAX_OBJECT_MEMORY (512 * MIB)
 
 typedef struct {
@@ -30,6 +32,10 @@ typedef struct {
     BackgroundDeletions deletions;
     int64_t started_at; // 0 between runs
     bool must_retry;
+
+    // What background_confirm has said, which holds for one pass.
+    bool has_asked;
+    BackgroundConfirmation confirmation;
 } DeletingPolicy;
 
 typedef struct {
@@ -47,6 +53,21 @@ static void fail_object(DeletingPolicy *self, Arena *arena, Value object, const 
     self->must_retry = true;
 }
 
+static bool may_delete(Background *background, DeletingPolicy *self) {
+    if (self->has_asked || self->entry.mode != BACKGROUND_ACT)
+        return self->confirmation == POLICY_CONFIRMED;
+    Diag diag = {0};
+    self->has_asked = true;
+    self->confirmation = background_confirm(background, self->entry.policy, &diag);
+    if (self->confirmation == POLICY_INCOMPLETE) {
+        diag_set(&diag, NO_SPAN, "nothing is deleted while %s", diag.message);
+        run_problems_add(&self->problems, self->entry.policy, INCOMPLETE_SUBJECT,
+                         "PolicyIncomplete", &diag);
+        self->must_retry = true;
+    }
+    return self->confirmation == POLICY_CONFIRMED;
+}
+
 // Returns true if the object has changed since it was read, and so has been kept.
 static bool try_object(Background *background, DeletingPolicy *self, Arena *arena,
                        const ScanPolicy *scan, const KindInfo *kind, Value object) {
@@ -58,11 +79,14 @@ static bool try_object(Background *background, DeletingPolicy *self, Arena *aren
         run_problems_add_object(&self->problems, arena, policy, object, "PolicyError", diag);
     else if (decision == SCAN_DECISION_UNKNOWN)
         fail_object(self, arena, object, &diag);
-    if (decision != SCAN_DECISION_ACT)
+    if (decision != SCAN_DECISION_ACT || !may_delete(background, self))
         return false;
     BackgroundDeletion result =
         background_delete(background, arena, &self->deletions, kind, object,
                           str_from(policy->background->deletion->propagation), &diag);
+    // Trying again would not help, and would delete other objects outside the schedule.
+    if (result == DELETION_REFUSED)
+        run_problems_add_object(&self->problems, arena, policy, object, "DeletionFailed", diag);
     if (result == DELETION_FAILED)
         fail_object(self, arena, object, &diag);
     if (result == DELETION_DONE && self->entry.mode == BACKGROUND_WARN)
@@ -95,6 +119,8 @@ static bool continue_walk(DeletingReconciler *reconciler, DeletingPolicy *self) 
     const BackgroundPolicies *policies = background_policies(background);
     const Policy *policy = self->deletions.policy = self->entry.policy;
     self->deletions.mode = self->entry.mode;
+    self->has_asked = false;
+    self->confirmation = POLICY_CONFIRMED;
     ScanPolicy scan;
     if (!scan_policy_init(&reconciler->controller.arena, policies->cluster, policies->set, policy,
                           !policies->config->ignores_engine_exclusions,
@@ -110,13 +136,15 @@ static bool continue_walk(DeletingReconciler *reconciler, DeletingPolicy *self) 
             object_walk_peek(&self->walk, background_session(background), &served, &object, &diag);
         if (step == WALK_OBJECT) {
             run_on_object(background, self, &scratch, &scan, &served->kind, object);
+            if (self->confirmation == POLICY_OUTDATED)
+                break;
             object_walk_advance(&self->walk);
         } else if (step == WALK_FAILED) {
             run_problems_add(&self->problems, policy, served->kind.resource, "ListFailed", &diag);
             self->must_retry = true;
             object_walk_skip_kind(&self->walk);
         }
-        if (self->deletions.has_stopped)
+        if (self->deletions.has_stopped || self->confirmation == POLICY_INCOMPLETE)
             object_walk_end(&self->walk);
     } while (self->walk.kinds && !background_should_yield(background));
     arena_free(&scratch);
@@ -238,7 +266,11 @@ static ReconcileResult reconcile(void *data, Str key) {
             return reconcile_requeue_at(due, clock_unix_nanos() / NANOS_PER_MILLI);
         start_try(self, now);
     }
-    return continue_walk(reconciler, self) ? end_try(reconciler, self) : RECONCILE_REQUEUE;
+    if (continue_walk(reconciler, self))
+        return end_try(reconciler, self);
+    return self->confirmation == POLICY_OUTDATED
+               ? (ReconcileResult){.requeue_after_ms = RELOAD_WAIT_MS}
+               : RECONCILE_REQUEUE;
 }
 
 static bool is_deleting(const Policy *policy) {
@@ -282,6 +314,10 @@ static bool open_reconciler(Background *background, void **out, Diag *diag) {
 static void on_policies_change(void *data) {
     DeletingReconciler *reconciler = data;
     policy_table_update(&reconciler->policies, reconciler->background);
+    const PolicyEntry *entry;
+    for (size_t i = 0; (entry = policy_table_at(&reconciler->policies, i)); i++)
+        if (((const DeletingPolicy *)entry)->confirmation == POLICY_INCOMPLETE)
+            controller_enqueue(&reconciler->controller, entry->key);
 }
 
 static void close_reconciler(void *data) {

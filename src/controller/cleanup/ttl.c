@@ -153,7 +153,7 @@ static ReconcileResult delete_due(TtlReconciler *self, const TtlPass *pass) {
         BackgroundDeletion deletion =
             background_delete(self->background, &scratch, &self->deletions, &due->watch->kind,
                               due->object, str_from(due->propagation), &diag);
-        if (deletion == DELETION_FAILED) {
+        if (deletion == DELETION_FAILED || deletion == DELETION_REFUSED) {
             run_problems_add_object(&self->problems, &scratch, NULL, due->object, "DeletionFailed",
                                     diag);
             result.failed = true;

@@ -42,8 +42,9 @@ typedef struct {
     Value found; // the targets that an expression gave; absent if `walk` lists them
     size_t found_index;
     ObjectWalk walk;
-    unsigned tries;    // of the current target
-    bool has_given_up; // on some target, for a cause that may pass
+    MapBuilder written; // the targets that it has changed, since a list that fails starts again
+    unsigned tries;     // of the current target
+    bool has_given_up;  // on some target, for a cause that may pass
     RunProblems problems;
 } MutateRun;
 
@@ -76,7 +77,8 @@ typedef struct {
     MutatePolicy *self;
     Background *background;
     ScanExisting scan;
-    Arena scratch; // for one object
+    Arena scratch;     // for one object
+    bool is_confirmed; // by background_confirm
 } MutatePass;
 
 // How the work on one object has ended.
@@ -86,10 +88,11 @@ typedef struct {
         MUTATE_REFUSED, // trying again would give the same
         MUTATE_FAILED,  // trying again may help, and other objects are not affected
         MUTATE_BLOCKED, // other objects would fail too, as for a missing permission
-        MUTATE_SLOWED,  // it has been written too often, and must wait for `delay_ms`
+        MUTATE_SLOWED,  // it must be tried again after `delay_ms`
     } type;
+    bool has_written;
     uint64_t delay_ms;
-    const char *reason; // for the Event
+    const char *reason; // for the Event; NULL if the work only waits, which is no problem
     Diag diag;
 } MutateOutcome;
 
@@ -134,14 +137,23 @@ unsigned mutate_pending_operations(const MutateRecord *record, Arena *arena, Val
 // Begins the policy's record anew if the policy has changed.
 MUST_USE bool mutate_open_record(MutatePolicy *self, Arena *arena, Diag *diag);
 
-// Starts a run, or asks for one, if the trigger has changed since its last. `is_updated` says that
-// a watch has seen it change.
+// How an object was come upon.
+typedef enum {
+    MUTATE_LISTED,  // in a page of a list, which may be older than what has been handled since
+    MUTATE_FETCHED, // it has just been read
+    MUTATE_UPDATED, // likewise, and a watch has seen an update of it
+} MutateSighting;
+
+// Starts a run, or asks for one, if the trigger has changed since its last.
 MutateOutcome mutate_trigger(MutatePass *pass, const KindInfo *kind, Value trigger,
-                             bool is_updated);
+                             MutateSighting sighting);
 void mutate_forget_trigger(MutatePolicy *self, Arena *arena, Value trigger);
 
 // Called once a listing has met every trigger.
 MUST_USE bool mutate_end_listing(MutatePolicy *self, Arena *arena, Diag *diag);
+
+// When the next run is due that only repeats the last. INT64_MAX if the policy has no such runs.
+int64_t mutate_repeat_time(const MutatePolicy *self);
 
 // Starts a run with no trigger if one is due, and says whether it has.
 bool mutate_start_due_run(MutatePolicy *self, int64_t now);

@@ -18,9 +18,9 @@
 // ---- Watched objects ----
 
 static MutateOutcome handle_object(MutatePass *pass, const ServedKind *served, Value object,
-                                   bool is_updated) {
+                                   MutateSighting sighting) {
     if (pass->self->has_triggers)
-        return mutate_trigger(pass, &served->kind, object, is_updated);
+        return mutate_trigger(pass, &served->kind, object, sighting);
     return mutate_target(pass, (ExistingTarget){&served->kind, served->subresource, object});
 }
 
@@ -29,7 +29,7 @@ static void report(MutatePass *pass, Value object, const MutateOutcome *outcome)
     if (outcome->type == MUTATE_DONE)
         run_problems_remove(&self->problems, self->entry.policy,
                             object_title(&pass->scratch, object));
-    else
+    else if (outcome->reason)
         run_problems_add_object(&self->problems, &pass->scratch, self->entry.policy, object,
                                 outcome->reason, outcome->diag);
 }
@@ -56,7 +56,8 @@ static void handle_change(MutatePass *pass, KubeWorkItem *item) {
             &outcome.diag))
         outcome.type = MUTATE_BLOCKED;
     else if (value_exists(object))
-        outcome = handle_object(pass, change.served, object, change.is_updated);
+        outcome = handle_object(pass, change.served, object,
+                                change.is_updated ? MUTATE_UPDATED : MUTATE_FETCHED);
     else if (self->has_triggers)
         mutate_forget_trigger(self, arena, reference);
     report(pass, reference, &outcome);
@@ -100,7 +101,7 @@ static bool continue_listing(MutatePass *pass) {
     background_clear_problem(pass->background, policy, MUTATE_LIST_SUBJECT);
     if (step == WALK_END)
         return true;
-    MutateOutcome outcome = handle_object(pass, served, object, false);
+    MutateOutcome outcome = handle_object(pass, served, object, MUTATE_LISTED);
     report(pass, object, &outcome);
     if (outcome.type == MUTATE_BLOCKED ||
         (outcome.type > MUTATE_REFUSED && !mutate_add_change(self, served, object, false)))
@@ -117,7 +118,8 @@ static ReconcileResult await_work(const MutatePolicy *self) {
     uint64_t now = controller_now(&self->owner->controller);
     ReconcileResult retry = {.requeue_after_ms =
                                  due == KUBE_WORK_NEVER ? 0 : size_max(due, now + 1) - now};
-    return reconcile_merge(retry, reconcile_requeue_at(self->listed_at + MUTATE_REPEAT_SECONDS,
+    int64_t listing = self->listed_at + MUTATE_REPEAT_SECONDS, repeat = mutate_repeat_time(self);
+    return reconcile_merge(retry, reconcile_requeue_at(listing < repeat ? listing : repeat,
                                                        clock_unix_nanos() / NANOS_PER_MILLI));
 }
 

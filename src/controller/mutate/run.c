@@ -16,6 +16,7 @@ void mutate_run_start(MutatePolicy *self, Value trigger, AdmissionOperation oper
                        .is_repeat = is_repeat,
                        .arena = arena_make(MUTATE_MAX_OBJECT_MEMORY),
                        .operation = operation,
+                       .written.arena = &run->arena,
                        .problems = run->problems};
     run->trigger = value_copy(&run->arena, trigger);
     run->found = value_copy(&run->arena, found);
@@ -40,6 +41,11 @@ static WalkStep peek(MutatePass *pass, const ServedKind **served, Value *object,
     *object = run->found.items[run->found_index];
     *served = mutate_served_kind_of(&pass->self->entry.targets, *object);
     return WALK_OBJECT;
+}
+
+static Value key_of(Arena *arena, const ServedKind *served, Value object) {
+    return value_string(str_concat(arena, value_text(object, "metadata.uid"),
+                                   served ? served->subresource : STR("")));
 }
 
 static void advance(MutateRun *run) {
@@ -68,6 +74,8 @@ static MutateOutcome run_on_target(MutatePass *pass, const ServedKind *served, V
         return (MutateOutcome){MUTATE_REFUSED, .reason = "PolicyError",
                                .diag.message =
                                    "usher does not change objects of this kind for the policy"};
+    if (value_exists(map_find(&run->written, key_of(&pass->scratch, served, object))))
+        return (MutateOutcome){MUTATE_DONE};
     return mutate_target(pass, (ExistingTarget){.kind = &served->kind,
                                                 .subresource = served->subresource,
                                                 .object = object,
@@ -101,7 +109,7 @@ ReconcileResult mutate_run_continue(MutatePass *pass) {
             return RECONCILE_FAILED;
         }
         MutateOutcome outcome = run_on_target(pass, served, object);
-        if (outcome.type != MUTATE_DONE)
+        if (outcome.type != MUTATE_DONE && outcome.reason)
             run_problems_add_object(&run->problems, &pass->scratch, policy, object, outcome.reason,
                                     outcome.diag);
         else if (run->tries > 0)
@@ -113,6 +121,8 @@ ReconcileResult mutate_run_continue(MutatePass *pass) {
             (outcome.type == MUTATE_FAILED && run->tries < MAX_TRIES))
             return RECONCILE_FAILED;
         run->has_given_up |= outcome.type == MUTATE_FAILED;
+        if (outcome.has_written)
+            map_put(&run->written, key_of(&run->arena, served, object), value_null());
         advance(run);
     } while (!background_should_yield(pass->background));
     return RECONCILE_REQUEUE;

@@ -47,7 +47,17 @@ static MutateOutcome note_written(MutatePass *pass, Value before, Value after, S
     background_note_action(pass->background, pass->self->entry.policy, BACKGROUND_UPDATED,
                            kube_object_ref(before), BACKGROUND_ACT);
     mutate_note_own_write(reconciler, &pass->scratch, before, after);
-    return (MutateOutcome){MUTATE_DONE};
+    return (MutateOutcome){MUTATE_DONE, .has_written = true};
+}
+
+// The change of a single object goes by the policies as they are watched, as its admission does.
+static bool may_write(MutatePass *pass) {
+    const MutatePolicy *self = pass->self;
+    if (pass->is_confirmed || (!self->run.is_active && !self->listing.kinds))
+        return true;
+    pass->is_confirmed =
+        background_confirm(pass->background, self->entry.policy, &(Diag){0}) == POLICY_CONFIRMED;
+    return pass->is_confirmed;
 }
 
 // Sets *out, unless the patch was refused; that leaves *reply set, and returns false.
@@ -83,6 +93,10 @@ static bool try_target(MutatePass *pass, const ExistingTarget *target, KubeTarge
                 .message =
                     "it has to be changed again and again, so usher now waits between changes",
                 .fix = "look in its managedFields for the policy or controller that undoes them"}};
+        return true;
+    }
+    if (!may_write(pass)) {
+        *out = (MutateOutcome){MUTATE_BLOCKED};
         return true;
     }
     where.subresource = target->subresource;

@@ -152,14 +152,18 @@ static MutateOutcome state_outcome(bool is_stored, const Diag *diag) {
 }
 
 MutateOutcome mutate_trigger(MutatePass *pass, const KindInfo *kind, Value trigger,
-                             bool is_updated) {
+                             MutateSighting sighting) {
     MutatePolicy *self = pass->self;
+    bool is_updated = sighting == MUTATE_UPDATED;
     Arena *arena = &pass->scratch;
     if (self->listing.kinds)
         map_put(&self->listed, value_string(id_of(&self->listing_arena, trigger)), value_null());
     Str recorded = str_copy(arena, recorded_version(self, arena, trigger));
     if (str_eq(recorded, version_of(arena, trigger)))
         return (MutateOutcome){MUTATE_DONE};
+    // The recorded version may be the newer one. The listing has the object fetched.
+    if (sighting == MUTATE_LISTED && recorded.len > 0)
+        return (MutateOutcome){MUTATE_SLOWED};
     unsigned operations =
         operations_of(self->entry.policy, value_is_true(value_field(record_of(self), "listed")),
                       trigger, recorded, is_updated);
@@ -214,13 +218,15 @@ void mutate_note_own_write(MutateReconciler *reconciler, Arena *arena, Value bef
 
 // ---- Runs ----
 
+int64_t mutate_repeat_time(const MutatePolicy *self) {
+    bool repeats = self->has_triggers && starts_due(self->entry.policy);
+    return repeats ? self->repeated_at + MUTATE_REPEAT_SECONDS : INT64_MAX;
+}
+
 bool mutate_start_due_run(MutatePolicy *self, int64_t now) {
-    const Policy *policy = self->entry.policy;
     Value record = record_of(self);
     bool is_due = value_is_true(value_field(record, "due"));
-    bool repeats = !policy->background->existing->needs_trigger && !policy->skips_background &&
-                   now >= self->repeated_at + MUTATE_REPEAT_SECONDS;
-    if (!is_due && !repeats)
+    if (!is_due && now < mutate_repeat_time(self))
         return false;
     self->repeated_at = now;
     mutate_run_start(self, NO_VALUE, OPERATION_UPDATE, NO_VALUE, !is_due);
