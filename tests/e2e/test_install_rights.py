@@ -105,7 +105,7 @@ def test_the_server_writes_no_object_of_a_user_s_and_the_controller_no_policy(us
     assert {(resource, name) for _, resource, name, verb in grants(objects, "usher")
             if verb in WRITING} == {
         ("events", ""), ("secrets", "usher-tls"), ("mutatingwebhookconfigurations", "usher"),
-        ("validatingwebhookconfigurations", "usher")}
+        ("validatingwebhookconfigurations", "usher"), ("subjectaccessreviews", "")}
     granted = grants(objects, "usher-controller")
     assert {name for _, resource, name, verb in granted
             if resource == "configmaps" and verb in WRITING} == {
