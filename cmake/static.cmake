@@ -23,8 +23,15 @@ target_link_libraries(usher-static PRIVATE $<TARGET_FILE:usher_core>
 target_link_options(usher-static PRIVATE -static-pie -s
   "LINKER:-Map=${PROJECT_BINARY_DIR}/usher-static.map")
 
-# OpenSSL's tables of pointers need some 600 kB of relocations in the older form.
+# Not every linker can extend its own script.
 include(CheckLinkerFlag)
+set(static_script "LINKER:-T,${CMAKE_CURRENT_LIST_DIR}/static.ld")
+check_linker_flag(C "${static_script}" USHER_EXTENDS_LINKER_SCRIPT)
+if(USHER_EXTENDS_LINKER_SCRIPT)
+  target_link_options(usher-static PRIVATE "${static_script}")
+endif()
+
+# OpenSSL's tables of pointers need some 600 kB of relocations in the older form.
 check_linker_flag(C LINKER:--fatal-warnings,-z,pack-relative-relocs USHER_PACKS_RELOCATIONS)
 include(CheckCSourceCompiles)
 check_c_source_compiles("#include <features.h>
