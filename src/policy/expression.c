@@ -64,7 +64,7 @@ static const CelField *declare_inputs(const ExpressionCompiler *compiler, Expres
             fields[input] = (CelField){""};
         else if (why_hidden(compiler, role, input))
             fields[input].type = NULL;
-        else if (input == INPUT_VARIABLES)
+        else if (input == INPUT_VARIABLES && !fields[input].type)
             fields[input].type = variables;
     }
     return fields;
@@ -144,8 +144,13 @@ bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role
         advise_on_hidden_input(compiler, role, diag);
         return false;
     }
+    const CelType *result = cel_program_type(out->program);
+    // Another document's variable may well be a bool.
+    bool may_be_dyn = compiler->environment->inputs[INPUT_VARIABLES].field.type &&
+                      cel_program_reads(out->program, INPUT_VARIABLES);
     return note_uses(compiler, role, out->program, diag) &&
-           check_result(compiler->arena, role, cel_program_type(out->program), out->span, diag);
+           ((may_be_dyn && result->kind == CEL_KIND_DYN) ||
+            check_result(compiler->arena, role, result, out->span, diag));
 }
 
 static ExpressionRewrite find_rewrite(const ExpressionCompiler *compiler, ExpressionRole role,

@@ -33,8 +33,8 @@ typedef enum {
 typedef struct {
     const CelLibrary *const *libraries; // as in CelEnv
     struct {
-        // An input with no name does not exist. The type of `variables` is not given here, since
-        // each policy has its own.
+        // An input with no name does not exist. `variables` has a type here only if they are
+        // another document's, whose names are not known in advance.
         CelField field;
         int since; // the first minor release of Kubernetes whose policies could use it
     } inputs[INPUT_COUNT];

@@ -197,7 +197,8 @@ static Value run_variable(Activation *activation, CelEval *reader, size_t slot) 
 
 static Value read_variable(CelEval *eval, Value self, Str name) {
     (void)self;
-    Activation *activation = eval->context;
+    Activation *reader = eval->context;
+    Activation *activation = reader->of_variables ? reader->of_variables : reader;
     Value index = value_get(activation->policy->variable_slots, name);
     if (!value_exists(index))
         return NO_VALUE;
@@ -209,6 +210,7 @@ static Value read_variable(CelEval *eval, Value self, Str name) {
     if (value_exists(activation->variables[slot]))
         return activation->variables[slot];
     Value value = run_variable(activation, eval, slot);
+    activation->context->policy = reader->policy;
     // Stop the expression that reads the variable, since its result will not be used.
     if (activation->context->halt != HALT_NONE)
         return cel_stop(eval, CEL_CANCELLED);
@@ -283,8 +285,12 @@ ConditionsResult conditions_evaluate(EvalContext *context, const Policy *policy,
     const NamedExpressionVec *conditions = &policy->conditions;
     if (conditions->len == 0)
         return (ConditionsResult){.hold = true};
-    Activation activation;
+    Activation activation, of_variables;
     activation_init(&activation, context, policy, inputs, ROLE_CONDITION);
+    if (inputs->excepted) {
+        activation_init(&of_variables, context, inputs->excepted, inputs, ROLE_CONDITION);
+        activation.of_variables = &of_variables;
+    }
     if (activation.environment->stops_at_false_condition)
         return run_until_false(&activation);
     ConditionsResult out = {0};

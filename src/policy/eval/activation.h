@@ -15,11 +15,12 @@ typedef struct EvalInputs {
     Value object, old_object, params; // null if there is none
     Value exceptions;                 // absent if no exception has allowed any image or value
     Value *variables; // the variables' values, if the policy's environment shares them; else NULL
-    bool has_no_request; // reading one of EXPRESSION_REQUEST_INPUTS is an error
+    bool has_no_request;    // reading one of EXPRESSION_REQUEST_INPUTS is an error
+    const Policy *excepted; // for an exception's conditions: the policy whose variables they read
 } EvalInputs;
 
 // The expressions that are run in one activation share its budget and its variables' values.
-typedef struct {
+typedef struct Activation {
     const CelType *type; // must come first: it makes an Activation the CEL value `variables`
     EvalContext *context;
     const Policy *policy;
@@ -28,6 +29,7 @@ typedef struct {
     ExpressionRole role;
     Value values[INPUT_COUNT]; // of the inputs; absent until one is first read
     Value *variables;
+    struct Activation *of_variables; // evaluates them, if they are another policy's; else NULL
     size_t depth, nesting;
     uint64_t budget, cost;
     bool over_budget; // the budget ran out, so results mean nothing

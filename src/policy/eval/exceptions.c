@@ -31,7 +31,7 @@ static ConditionsResult failure(Str error) {
     return (ConditionsResult){.cause = POLICY_ERROR_EXPRESSION, .error = error};
 }
 
-static ConditionsResult try_conditions(EvalRun *run, PolicyKind kind,
+static ConditionsResult try_conditions(EvalRun *run, const Policy *policy,
                                        const PolicyException *exception) {
     if (exception->own.conditions.len == 0)
         return (ConditionsResult){.hold = true};
@@ -41,12 +41,14 @@ static ConditionsResult try_conditions(EvalRun *run, PolicyKind kind,
     EvalContext *context = &own->context;
     const AdmissionRequest *request = context->matcher.request;
     context->matcher.object = run->context.matcher.object;
+    bool deletes = policy->kind == POLICY_DELETING;
     EvalInputs inputs = {.resource = request->resource,
                          .kind = request->kind,
                          .object = context->matcher.object,
                          .old_object = request->old_object,
                          .params = value_null(),
-                         .has_no_request = kind == POLICY_DELETING};
+                         .has_no_request = deletes,
+                         .excepted = deletes ? policy : NULL};
     // An earlier exception's halt lasts only if it used up the work, and then this halts again.
     context->halt = HALT_NONE;
     context_count_work(context, &(CelEval){0});
@@ -133,7 +135,7 @@ bool run_exceptions(EvalRun *run, MatchedBinding *matched, bool is_repeat) {
         const PolicyException *exception = binding->exceptions.items[i];
         bool is_expired = policy_exception_has_expired(exception, context->matcher.request->time);
         ConditionsResult conditions =
-            is_expired ? (ConditionsResult){0} : try_conditions(run, binding->kind, exception);
+            is_expired ? (ConditionsResult){0} : try_conditions(run, matched->policy, exception);
         if (context->observer && !is_repeat)
             notify_of_exception(run, matched, i, is_expired ? NULL : &conditions);
         if (conditions.hold)

@@ -91,6 +91,8 @@ static void reads_the_ttl_label(void **state) {
 #define SWEEP(kind, metadata)                                                                      \
     KYVERNO(kind, "name: p, " metadata,                                                            \
             ON_CONFIG_MAPS                                                                         \
+            "variables: [{name: isOld, expression: \"'old' in object.data\"}, {name: stays, "      \
+            "expression: '!variables.isOld'}], "                                                   \
             "schedule: '@daily', conditions: [" CONDITION("object.data.state == 'done'") "]")
 #define ANYWHERE SWEEP("DeletingPolicy", "")
 #define EXCEPT(when)                                                                               \
@@ -115,6 +117,10 @@ static void deletes_only_on_a_clear_answer(void **state) {
         {ANYWHERE EXCEPT("true"), DONE},
         {ANYWHERE EXCEPT("false"), DONE, SCAN_DECISION_ACT},
         {ANYWHERE EXCEPT("object.data.keep == 'yes'"), DONE, SCAN_DECISION_ERROR},
+        {ANYWHERE EXCEPT("variables.stays"), DONE},
+        {ANYWHERE EXCEPT("variables.stays"), MAP(IN_TEAM, "state: done, old: a"),
+         SCAN_DECISION_ACT},
+        {ANYWHERE EXCEPT("variables.unknown == 1"), DONE, SCAN_DECISION_ERROR},
         {SWEEP("NamespacedDeletingPolicy", IN_TEAM), DONE, SCAN_DECISION_ACT},
         {SWEEP("NamespacedDeletingPolicy", "namespace: other"), DONE},
     };

@@ -21,13 +21,13 @@ static const CelLibrary *const namespaced_usual_libraries[] = {NAMESPACED_LIBRAR
 static const CelLibrary *const namespaced_generating_libraries[] = {
     NAMESPACED_LIBRARIES, &cel_kyverno_namespaced_generator_library, NULL};
 
-#define ENVIRONMENT(...)                                                                           \
+#define ENVIRONMENT(variables_type, ...)                                                           \
     {                                                                                              \
         .inputs = {[INPUT_OBJECT] = {{"object", CEL_DYN}},                                         \
                    [INPUT_OLD_OBJECT] = {{"oldObject", CEL_DYN}},                                  \
                    [INPUT_REQUEST] = {{"request", &input_type_whole_request}},                     \
                    [INPUT_NAMESPACE_OBJECT] = {{"namespaceObject", &input_type_namespace}},        \
-                   [INPUT_VARIABLES] = {{"variables", NULL}},                                      \
+                   [INPUT_VARIABLES] = {{"variables", variables_type}},                            \
                    [INPUT_EXCEPTIONS] = {{"exceptions", &input_type_exceptions}}},                 \
         .keeps_variable_types = true, .shows_whole_request = true, .shares_variables = true,       \
         .stops_at_false_condition = true, .has_bare_errors = true, __VA_ARGS__                     \
@@ -35,8 +35,8 @@ static const CelLibrary *const namespaced_generating_libraries[] = {
 
 // clang-format off
 #define BOTH_FORMS(list, ...) \
-    {ENVIRONMENT(.libraries = (list), __VA_ARGS__), \
-     ENVIRONMENT(.libraries = namespaced_##list, __VA_ARGS__)}
+    {ENVIRONMENT(NULL, .libraries = (list), __VA_ARGS__), \
+     ENVIRONMENT(NULL, .libraries = namespaced_##list, __VA_ARGS__)}
 // clang-format on
 
 static const ExpressionEnvironment environments[POLICY_KIND_COUNT][2] = {
@@ -45,6 +45,9 @@ static const ExpressionEnvironment environments[POLICY_KIND_COUNT][2] = {
     [POLICY_GENERATING] = BOTH_FORMS(generating_libraries, .allows_mixed_literals = true),
     [POLICY_DELETING] = BOTH_FORMS(usual_libraries, .conditions_read_variables = true),
 };
+
+const ExpressionEnvironment kyverno_deleting_exception_environment =
+    ENVIRONMENT(CEL_DYN, .libraries = usual_libraries, .conditions_read_variables = true);
 
 // An exception has a namespace, but is not confined to it.
 const ExpressionEnvironment *kyverno_environment(const PolicyDocumentType *type) {

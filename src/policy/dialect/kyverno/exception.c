@@ -45,15 +45,23 @@ static int64_t priority_of(Value document) {
     return number_parse_int(text, 10, &priority) ? priority : 0;
 }
 
-// Kyverno lets an exception read the variables of a DeletingPolicy. That is not a document which
-// --skip-unsupported may leave out, since the objects that it protects would then be deleted.
+static const ExpressionEnvironment *environment_of(Value document) {
+    Value refs = value_path(document, "spec.policyRefs");
+    bool only_deletes = value_item_count(refs) > 0;
+    for (size_t i = 0; i < value_item_count(refs); i++)
+        only_deletes &= str_is_one_of(value_text(refs.items[i], "kind"),
+                                      "DeletingPolicy NamespacedDeletingPolicy");
+    return only_deletes ? &kyverno_deleting_exception_environment
+                        : kyverno_environment(policy_document_type_of(document));
+}
+
 static bool read_conditions(PolicyDraft *draft, Node list) {
     if (policy_draft_read_conditions(draft, list))
         return true;
     Diag *diag = draft->reader->diag;
     if (diag->code == DIAG_UNDECLARED_VARIABLE && str_is(span_text(diag->span), "variables"))
-        diag_set_fix(diag, "in usher an exception cannot read the variables of a policy: write the "
-                           "variable's expression here");
+        diag_set_fix(diag, "an exception cannot read variables unless it names only deleting "
+                           "policies: write the variable's expression here");
     return false;
 }
 
@@ -67,8 +75,7 @@ bool kyverno_read_exception(PolicyReader *reader, Node document) {
                                   "it is for the mode '%.*s', and usher judges only Kubernetes "
                                   "objects",
                                   STR_ARG(value_str(mode.value)));
-    PolicyDraft draft = policy_draft_start(
-        reader, document, kyverno_environment(policy_document_type_of(document.value)));
+    PolicyDraft draft = policy_draft_start(reader, document, environment_of(document.value));
     // An exception's own namespace does not limit what it excuses or reads.
     draft.policy.namespace_name = STR("");
     if (!read_conditions(&draft, node_field(spec, "matchConditions")))

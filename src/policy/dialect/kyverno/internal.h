@@ -110,6 +110,9 @@ MUST_USE bool kyverno_convert(ConvertDraft *draft);
 
 const ExpressionEnvironment *kyverno_environment(const PolicyDocumentType *type);
 
+// For an exception that names only deleting policies, and may read their variables.
+extern const ExpressionEnvironment kyverno_deleting_exception_environment;
+
 // ---- One file for each kind ----
 
 MUST_USE bool kyverno_read_validating(PolicyReader *reader, Node document);
