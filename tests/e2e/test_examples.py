@@ -15,6 +15,7 @@ from support.usher import usher_environment
 
 EXAMPLES = ROOT / "examples"
 POLICIES = sorted(EXAMPLES.glob("*/policy.yaml"))
+NATIVE_POLICIES = [path for path in POLICIES if "policies.kyverno.io/" not in path.read_text()]
 CI_PAGE = (ROOT / "docs" / "ci.md").read_text()
 
 
@@ -48,17 +49,16 @@ def test_every_example_passes_and_triggers_every_rule(usher):
                        "-o", "json")
     tested = {rule["source"].rsplit(":", 1)[0] for rule in json.loads(result.stdout)["coverage"]}
     assert result.stderr == ""
-    assert {path for path in tested if "/from-" not in path} == set(map(str, POLICIES))
+    assert {path for path in tested if "/from-" not in path} == set(map(str, NATIVE_POLICIES))
+    assert all(path.with_name("test.yaml").exists() for path in POLICIES)
     index = (EXAMPLES / "README.md").read_text()
     assert [path.name for path in EXAMPLES.glob("*/") if path.is_dir()
             and f"]({path.name})" not in index] == []
 
 
 def test_an_api_server_takes_those_without_a_function_of_usher(cluster):
-    for path in POLICIES:
+    for path in NATIVE_POLICIES:
         text = path.read_text()
-        if "policies.kyverno.io/" in text:
-            continue
         replies = [cluster.api.dry_run(document) for document in yaml.safe_load_all(text)]
         assert all(reply.ok for reply in replies) == (not re.search(r"usher\.\w+\(", text)), (
             path, [reply.text for reply in replies if not reply.ok])

@@ -51,6 +51,9 @@ def test_the_report_lists_every_document(usher, mixed, write):
     write("policies/broken.json", validating("broken", "object.spec.containers.al(c, true)"))
     write("policies/quiet.json", validating("quiet", "true", validationActions=["Audit"]))
     write("policies/sweep.json", kyverno_policy("Deleting", "sweep", PODS, schedule="@daily"))
+    write("policies/by-user.json", kyverno_policy(
+        "Mutating", "by-user", PODS, evaluation={"mutateExisting": {"enabled": True}},
+        matchConditions=[{"name": "user", "expression": "request.userInfo.username != 'a'"}]))
     result = report(usher, status=2)
     assert {(entry["kind"], entry["name"]): (entry["status"], entry.get("effect"))
             for entry in result["policies"]} == {
@@ -59,7 +62,8 @@ def test_the_report_lists_every_document(usher, mixed, write):
         ("ValidatingPolicy", "require-team"): ("runs", "denies"),
         ("ValidatingPolicy", "quiet"): ("runs", "audits"),
         ("ValidatingPolicy", "broken"): ("invalid", None),
-        ("DeletingPolicy", "sweep"): ("partial", "deletes"),
+        ("DeletingPolicy", "sweep"): ("runs", "deletes"),
+        ("MutatingPolicy", "by-user"): ("partial", "mutates"),
         ("ClusterPolicy", "no-host-network"): ("runs", "denies"),
         ("ClusterPolicy", "require-limits"): ("unsupported", None),
         ("PolicyException", "usher-system/node-agent"): ("runs", "excuses"),
