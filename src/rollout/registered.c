@@ -30,6 +30,22 @@ bool registered_read(const InstallTarget *target, Arena *arena, Value config_map
     return true;
 }
 
+static RegistrationState state_of(Arena *arena, const Registered *registered,
+                                  AdmissionPhase phase) {
+    return registration_state_parse(
+        arena,
+        value_str(object_annotation(registered->configurations[phase], USHER_STATE_ANNOTATION)));
+}
+
+Adoption registered_adoption(Arena *arena, InstallId id, const Registered *registered) {
+    UsherConfig config;
+    bool is_known = registered->is_current &&
+                    usher_config_read(arena, id.name, id.namespace_name,
+                                      state_of(arena, registered, ADMISSION_VALIDATING).config,
+                                      &config, &(Diag){0});
+    return is_known ? config.adoption : (Adoption){0};
+}
+
 // ---- Comparing ----
 
 typedef struct {
@@ -60,9 +76,7 @@ static MapBuilder note_members(Comparison *comparison, const WebhookGroupVec *gr
 static void compare_phase(Comparison *comparison, const Registered *registered,
                           const Catalog *catalog, AdmissionPhase phase) {
     Arena *arena = comparison->bindings.arena;
-    RegistrationState state = registration_state_parse(
-        arena,
-        value_str(object_annotation(registered->configurations[phase], USHER_STATE_ANNOTATION)));
+    RegistrationState state = state_of(arena, registered, phase);
     WebhookGroupVec known = registration_state_members(arena, &state);
     MapBuilder revisions = note_members(comparison, &known);
     WebhookRequirementVec wanted = requirements_of(arena, catalog, phase, &known);

@@ -35,6 +35,10 @@ typedef struct {
 MUST_USE bool registered_read(const InstallTarget *target, Arena *arena, Value config_maps,
                               Registered *out, Diag *diag);
 
+// What the replicas adopt, which includes what their own flags add to NAME-config. Empty unless the
+// registration is current and its state says so.
+Adoption registered_adoption(Arena *arena, InstallId id, const Registered *registered);
+
 // Compares the catalog with what is registered. The functions below need this to have been called.
 void registered_compare(Arena *arena, Registered *registered, const Catalog *catalog);
 

@@ -24,6 +24,11 @@ bool snapshot_read(const InstallTarget *target, Snapshot *out, Diag *diag) {
         return diag_fail(diag, NO_SPAN, "%.*s is not installed in %.*s", STR_ARG(id.name),
                          STR_ARG(id.namespace_name));
     }
+    options.overlay.adoption = registered_adoption(arena, id, &out->registered);
+    if (options.overlay.adoption.engines.len > 0 &&
+        !adoption_takes_same(&options.overlay.adoption, &out->sources.input.config.adoption) &&
+        !installed_read(arena, target->session, &options, &out->sources, diag))
+        return false;
     if (!catalog_load(arena, &out->sources.input, &out->catalog, diag))
         return false;
     out->inventory = inventory_make(arena, &out->catalog, &out->sources.input.sources);

@@ -153,7 +153,7 @@ def test_what_usher_cannot_run_is_refused_only_once_it_enforces_all(site, put):
     assert "it has only Rego" in site.api.dry_run(rego).message
 
 
-def test_constraint_kinds_come_and_go(site, put):
+def test_constraint_kinds_come_and_go(site, put, usher):
     namespace, crd = site.workplace(), constraint_crd("NoLabel")
     site.grant(reading_rules("gatekeeper"))
     replica = site.start("--adopt", "gatekeeper")
@@ -162,6 +162,9 @@ def test_constraint_kinds_come_and_go(site, put):
         assert "has no template" in put(forbidding_constraint("NoLabel", "first"))
         assert not put(forbidding_template("NoLabel"))
         wait_for_denial(site, namespace, "[first] no bad")
+        # Only the replica's flag adopts the engine.
+        assert "NoLabel" in usher.run("policy", "list", "--kubeconfig", site.cluster.kubeconfig,
+                                      "--name", site.name, "-n", site.namespace).stdout
         reply = site.api.dry_run(forbidding_constraint("NoLabel", "second", label=7))
         assert "NoLabel/second: spec.parameters.label" in reply.message
         put(forbidding_constraint("NoLabel", "first", "worse"))
