@@ -140,7 +140,8 @@ Value policy_template_crd(Arena *arena, Value template) {
                       .category = "constraint constraints",
                       .has_status = true,
                       .columns = policy_status_columns(named)};
-    return minimal_crd_make(arena, &crd);
+    return value_with_path(arena, minimal_crd_make(arena, &crd), "spec.names.shortNames",
+                           value_path(template, "spec.crd.spec.names.shortNames"));
 }
 
 // ---- The forms ----

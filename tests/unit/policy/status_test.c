@@ -77,11 +77,21 @@ static void a_constraint_loses_the_results_of_gatekeepers_audit(void **state) {
                            "enforced: true}]"));
 }
 
+static void the_crd_of_a_template_has_its_short_names(void **state) {
+    (void)state;
+    Value template = test_yaml("{apiVersion: templates.gatekeeper.sh/v1, kind: ConstraintTemplate, "
+                               "spec: {crd: {spec: {names: {kind: NoLabel, shortNames: [nl]}}}}}");
+    expect_value("names",
+                 value_path(policy_template_crd(test_arena(), template), "spec.names.shortNames"),
+                 test_yaml("[nl]"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_kinds_with_a_known_form_get_a_status_and_it_is_stable),
         cmocka_unit_test(the_transition_time_moves_only_when_readiness_does),
         cmocka_unit_test(the_last_run_stays_until_there_is_a_newer_one),
+        cmocka_unit_test(the_crd_of_a_template_has_its_short_names),
         cmocka_unit_test(a_constraint_loses_the_results_of_gatekeepers_audit)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
