@@ -81,8 +81,8 @@ static void write_engine(Buf *out, const Installation *installation, const Insta
     if (installation->warn_only)
         buf_printf(
             out,
-            "Next: compare usher's warnings and 'usher audit' with what %s decides, and then "
-            "install again without --mode warn.\n",
+            "Next: 'usher audit --compare' shows where usher and %s disagree. Then install again "
+            "without --mode warn.\n",
             title);
     else
         buf_printf(

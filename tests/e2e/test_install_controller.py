@@ -106,7 +106,7 @@ def test_adopting_beside_the_engine_and_uninstalling(here, usher):
     assert "no permissions in the namespace nowhere" in result.stderr
     assert "Adopted from Kyverno: 2 objects" in result.stdout
     assert re.findall(r"While (\w+)'s webhook", result.stdout) == ["Kyverno"]
-    assert "Next: compare" in result.stdout
+    assert "Next: 'usher audit --compare'" in result.stdout
     assert "including --adopt gatekeeper --adopt kyverno" in here.install(status=2).stderr
 
     # These are of the kinds that were added, and two of them lack permissions until the next run.
