@@ -78,12 +78,12 @@ static bool check_no_other_installation(InstallId id, Value present, Diag *diag)
     return true;
 }
 
-// The controller would overwrite such a ConfigMap, and the server does not read it.
-static bool check_no_reserved_name(InstallId id, Value present, Diag *diag) {
+bool preflight_check_controller_names(InstallId id, const InstallCluster *cluster, Diag *diag) {
+    Value present = cluster->config_maps;
     for (size_t i = 0; i < value_item_count(present); i++) {
         Value object = present.items[i];
         if (!usher_is_controller_config_map(id.name, object) ||
-            !value_exists(value_field(object_labels(object), USHER_POLICY_LABEL)))
+            !usher_is_policy_config_map(id.name, object))
             continue;
         diag_set_fix(diag, "move its policies to a ConfigMap of another name, and delete it");
         return diag_fail(diag, NO_SPAN,
@@ -96,8 +96,7 @@ static bool check_no_reserved_name(InstallId id, Value present, Diag *diag) {
 bool preflight_check(Arena *arena, const Installation *installation, const InstallCluster *cluster,
                      const Preflight *preflight, DiagVec *warnings, Diag *diag) {
     const Catalog *catalog = &preflight->after;
-    if (!check_no_other_installation(installation->id, cluster->config_maps, diag) ||
-        !check_no_reserved_name(installation->id, cluster->config_maps, diag))
+    if (!check_no_other_installation(installation->id, cluster->config_maps, diag))
         return false;
     size_t earlier = warnings->len;
     for (size_t i = 0; i < catalog->problems.len; i++) {

@@ -23,6 +23,11 @@ MUST_USE bool preflight_check(Arena *arena, const Installation *installation,
                               const InstallCluster *cluster, const Preflight *preflight,
                               DiagVec *warnings, Diag *diag);
 
+// Fails if a policy ConfigMap has a name that the controller needs. The server would refuse it once
+// the controller is installed.
+MUST_USE bool preflight_check_controller_names(InstallId id, const InstallCluster *cluster,
+                                               Diag *diag);
+
 // Fails if the installation is to enforce while an adopted policy would not run, unless such
 // policies are to be skipped. preflight_check has warned of each.
 MUST_USE bool preflight_check_adopted(const Installation *installation, const Preflight *preflight,

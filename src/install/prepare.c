@@ -1,5 +1,6 @@
 #include "install/prepare.h"
 
+#include "data/build.h"
 #include "install/crds.h"
 #include "install/exposure.h"
 #include "install/notices.h"
@@ -35,6 +36,20 @@ static bool check_adoption_kept(Arena *arena, const Installation *installation,
                      "the adopted policies");
 }
 
+// Only the loaded policies show whether the controller is needed, so NAME-config gets this key
+// last.
+static Value with_controller_key(Arena *arena, InstallId id, Value config_maps) {
+    ListBuilder list = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(config_maps); i++) {
+        Value object = config_maps.items[i];
+        list_add(&list, usher_is_config(id.name, object)
+                            ? value_with_path(arena, object, "data." USHER_CONFIG_CONTROLLER_KEY,
+                                              value_cstr("true"))
+                            : object);
+    }
+    return list_finish(&list);
+}
+
 bool install_prepare(Arena *arena, const Installation *installation, LoadedPolicies *loaded,
                      const InstallCluster *cluster, InstallPrepared *out, Diag *diag) {
     InstallId id = installation->id;
@@ -50,6 +65,12 @@ bool install_prepare(Arena *arena, const Installation *installation, LoadedPolic
         !preflight_check(arena, installation, cluster, &out->preflight, warnings, diag) ||
         !preflight_check_adopted(installation, &out->preflight, diag))
         return false;
+    if (value_exists(out->rights.controller)) {
+        if (!preflight_check_controller_names(id, cluster, diag))
+            return false;
+        parts.config_maps = with_controller_key(arena, id, parts.config_maps);
+        out->preflight.after.config.data = install_config_data(id, parts.config_maps);
+    }
     parts.rights = out->rights;
     if (!manifests_make(arena, installation, &parts, &out->manifests, diag))
         return false;

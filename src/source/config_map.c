@@ -75,8 +75,21 @@ static bool read_pack(Arena *arena, const UsherConfig *config, Str name, Str pac
     return true;
 }
 
+// The controller may write these names, and must not be able to add a policy. Without a controller
+// they are free, as they were in the first release.
+static bool check_name(Arena *arena, const UsherConfig *config, Str name, Diag *diag) {
+    Value named = value_with_path(arena, NO_VALUE, "metadata.name", value_string(name));
+    if (!config->has_controller || !usher_is_controller_config_map(config->name, named))
+        return !arena->exhausted || diag_no_memory(diag);
+    diag_set_fix(diag, "move its policies to a ConfigMap of another name, and delete it");
+    return diag_fail(diag, NO_SPAN,
+                     "this name is kept for usher's controller, and cannot hold policies");
+}
+
 static bool read_config_map(Arena *arena, const UsherConfig *config, const PolicySource *source,
                             NodeVec *out, DiagVec *warnings, Diag *diag) {
+    if (!check_name(arena, config, source->ref.name, diag))
+        return false;
     Value data = value_field(source->content, "data");
     Value binary = value_field(source->content, "binaryData");
     if (value_exists(binary)) {

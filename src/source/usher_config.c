@@ -51,6 +51,8 @@ static bool read_key(Arena *arena, Str key, Str text, UsherConfig *out, Diag *di
         return read_switch(text, "false", "true", &out->ignores_engine_exclusions, diag);
     if (str_is(key, "skipUnsupported"))
         return read_switch(text, "false", "true", &out->skips_unsupported, diag);
+    if (str_is(key, USHER_CONFIG_CONTROLLER_KEY))
+        return read_switch(text, "false", "true", &out->has_controller, diag);
     if (str_is(key, "namespaceSelector"))
         return read_selector(arena, text, &options->namespace_selector, diag);
     if (str_is(key, "objectSelector"))

@@ -6,6 +6,8 @@
 #include "policy/adoption.h"
 #include "policy/set.h"
 
+#define USHER_CONFIG_CONTROLLER_KEY "controller"
+
 typedef struct {
     Value data;               // the ConfigMap's `data`, unchanged
     Str name, namespace_name; // of the installation
@@ -13,6 +15,7 @@ typedef struct {
     bool warn_only, warn_mutations, includes_leases;
     bool ignores_engine_exclusions; // see policy/dialect/engine_exclusions.h
     bool skips_unsupported;         // such a policy is a warning, and does not break its source
+    bool has_controller;            // so its ConfigMaps' names cannot hold policies
     Adoption adoption;
     Str unknown_key; // the first unknown key, if any; no error, since a later release may know it
 } UsherConfig;

@@ -26,8 +26,7 @@ bool usher_is_controller_config_map(Str name, Value config_map) {
 
 bool usher_is_policy_config_map(Str name, Value config_map) {
     Value label = value_field(object_labels(config_map), USHER_POLICY_LABEL);
-    return is_config_map(config_map) && value_exists(label) && !usher_is_config(name, config_map) &&
-           !usher_is_controller_config_map(name, config_map);
+    return is_config_map(config_map) && value_exists(label) && !usher_is_config(name, config_map);
 }
 
 Str usher_probe_warning(Arena *arena, Str token) {

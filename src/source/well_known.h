@@ -61,8 +61,7 @@ static inline bool usher_is_validator_group(Str group) {
 bool usher_is_config(Str name, Value config_map);
 bool usher_is_policy_config_map(Str name, Value config_map);
 
-// Whether an object is one of the ConfigMaps that the controller may write. Such a ConfigMap never
-// holds policies, whatever its labels are.
+// Whether an object has the name of a ConfigMap that the controller may write.
 bool usher_is_controller_config_map(Str name, Value config_map);
 
 // The admission warning which proves that a request with USHER_PROBE_ANNOTATION has reached usher.

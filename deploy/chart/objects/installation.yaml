@@ -75,6 +75,8 @@ config:
     adopt: ${adopt}  # if adopt
     exceptionNamespaces: ${exceptionNamespaces}  # if exceptionNamespaces
     workloads: ${workloads}  # if workloads
+    # `usher install` adds this key in src/install/prepare.c.
+    controller: "true"  # if hasController
 
 # `usher install` applies these in order, after the objects above and the policies.
 server:

@@ -30,6 +30,7 @@ those files. */}}
   "adopt" (include "usher.adopt" .)
   "exceptionNamespaces" (.Values.exceptionNamespaces | default list | uniq | sortAlpha | join ",")
   "workloads" (.Values.workloads | default "" | trimPrefix "off")
+  "hasController" (include "usher.hasController" .)
   "image" (include "usher.image" .)
   "imagePullPolicy" .Values.image.pullPolicy
   "ingressPeers" $peers
@@ -51,7 +52,7 @@ those files. */}}
   {{- $roles = append $roles (list "Role" (print $name "-reader") $namespace $rules $name) }}
 {{- end }}
 
-{{- if include "usher.hasController" . }}
+{{- if $variables.hasController }}
   {{- range $key, $value := include "usher.controllerVariables" . | fromJson }}
     {{- $_ := set $variables $key $value }}
   {{- end }}

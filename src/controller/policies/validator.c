@@ -55,13 +55,6 @@ bool validator_receive(Arena *arena, Str name, Str namespace_name, const Admissi
         return request->subresource.len == 0 &&
                !(value_is_set(old) &&
                  value_equal(adopted_content(arena, object), adopted_content(arena, old)));
-    if (usher_is_controller_config_map(name, object) &&
-        value_exists(value_field(object_labels(object), USHER_POLICY_LABEL))) {
-        KubeObjectRef ref = config_map_ref(object);
-        refuse(arena, &ref,
-               STR("this name is kept for usher's controller, and cannot hold policies"), out);
-        return false;
-    }
     // An update that leaves the data alone always passes, so that a ConfigMap that is already
     // invalid can still lose a finalizer.
     bool is_unchanged = usher_is_policy_config_map(name, old) && same_field(object, old, "data") &&

@@ -41,6 +41,18 @@ static void last_good_version_replaces_an_invalid_source(void **state) {
     assert_int_equal(test_catalog("{}", broken, catalog)->bound.len, 1);
 }
 
+static void only_a_controller_takes_its_names_from_policies(void **state) {
+    (void)state;
+    for (const char *const *name = (const char *[]){"usher-status", "usher-state-3", NULL}; *name;
+         name++) {
+        Value stored = ALL(holding(*name, "p"));
+        assert_int_equal(test_catalog("{}", stored, NULL)->bound.len, 1);
+        const Catalog *beside = test_catalog("{controller: 'true'}", stored, NULL);
+        assert_int_equal(beside->bound.len, 0);
+        assert_non_null(catalog_invalid_source(beside, str_from(*name)));
+    }
+}
+
 static void older_config_map_keeps_a_name(void **state) {
     (void)state;
     Value young = made_at(holding("a", "p"), "2025-02"),
@@ -134,6 +146,7 @@ static void sources_count_only_names_and_data(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(last_good_version_replaces_an_invalid_source),
+        cmocka_unit_test(only_a_controller_takes_its_names_from_policies),
         cmocka_unit_test(older_config_map_keeps_a_name),
         cmocka_unit_test(a_binding_stays_registered_only_while_its_source_is_invalid),
         cmocka_unit_test(config_is_checked),
