@@ -5,6 +5,7 @@
 #include "policy/background.h"
 #include "report/changes.h"
 #include "source/adopted.h"
+#include "source/well_known.h"
 
 // ---- Finding ----
 
@@ -142,6 +143,26 @@ static void add_document_loss(Arena *arena, const PolicyChange *change, StrVec *
     }
 }
 
+static Str settings_of(const InventoryEntry *entry) {
+    Str text = str_trim(value_text(entry->source->source.content, "data." USHER_SETTINGS_KEY));
+    return text.len > 0 ? text : STR("the defaults");
+}
+
+// A setting such as a level or a list of exemptions is easily forgotten on the command line.
+// `named` has the sources that have been looked at.
+static void add_settings_loss(Arena *arena, const Inventory *inventory, const PolicyChange *change,
+                              MapBuilder *named, StrVec *losses) {
+    const InventoryEntry *before = change->before, *after = change->after;
+    Str pack = before && after ? inventory_pack_of(inventory, before->source) : STR("");
+    if (pack.len == 0 || !is_enforced(before) || !is_enforced(after) ||
+        str_eq(settings_of(before), settings_of(after)) ||
+        value_exists(map_find(named, value_string(pack))))
+        return;
+    map_put(named, value_string(pack), value_bool(true));
+    add_loss(arena, losses, "the settings of the pack %.*s go from %.*s to %.*s", STR_ARG(pack),
+             STR_ARG(settings_of(before)), STR_ARG(settings_of(after)));
+}
+
 static void add_new_names(Arena *arena, const char *lead, const StrVec *old, const StrVec *next,
                           StrVec *losses) {
     for (size_t i = 0; i < next->len; i++)
@@ -187,7 +208,11 @@ StrVec policy_changes_losses(Arena *arena, const Inventory *before, const Invent
                              const PolicyChangeVec *changes) {
     StrVec losses = {0};
     add_config_losses(arena, &before->catalog->config, &after->catalog->config, &losses);
-    for (size_t i = 0; i < changes->len; i++)
+    MapBuilder packs = {.arena = arena};
+    for (size_t i = 0; i < changes->len; i++) {
         add_document_loss(arena, &changes->items[i], &losses);
+        if (!before->catalog->config.warn_only)
+            add_settings_loss(arena, before, &changes->items[i], &packs, &losses);
+    }
     return losses;
 }

@@ -19,6 +19,7 @@ void policy_changes_write(Buf *out, Arena *arena, const PolicyChangeVec *changes
 
 // A phrase for each policy that is removed, and for each way in which less is enforced, such as
 // "the ValidatingPolicy 'a' is removed". An edit of a policy's rules or expressions is none, since
-// nobody can tell whether it is stricter. The phrases are safe for a terminal.
+// nobody can tell whether it is stricter. A change of an enforced pack's settings is one. The
+// phrases are safe for a terminal.
 StrVec policy_changes_losses(Arena *arena, const Inventory *before, const Inventory *after,
                              const PolicyChangeVec *changes);

@@ -93,7 +93,9 @@ def test_install_takes_over_and_undoes_what_was_applied(installed):
     edited = policy(installed, "apply", *PACK, "--set", "pod-security.level=restricted").stdout
     assert "The next install undoes this change" in edited
     flags = (*PACK, "--pack", "argo-ttl", "-p", path)
-    assert "'team': from warn to enforce" in installed.install(*flags, "--dry-run").stdout
+    planned = installed.install(*flags, "--dry-run").stdout
+    assert "'team': from warn to enforce" in planned
+    assert planned.count('pack pod-security go from {"level":"restricted"} to the defaults') == 1
     installed.install(*flags)
     assert "usher-applied-team" not in versions(installed)
     assert {entry["source"]["writtenBy"] for entry in listed(installed).values()} == {
