@@ -188,6 +188,42 @@ static Value with_old_rules(Arena *arena, Value wanted, Value current) {
                : wanted;
 }
 
+static bool is_policies_role(InstallId id, Value object) {
+    Str suffix = object_name(object);
+    return str_is(value_text(object, "apiVersion"), RBAC_API) && !install_is_param(object) &&
+           str_take_prefix(&suffix, id.name) &&
+           str_is_one_of(suffix, INSTALL_READER_SUFFIX
+                         " " USHER_CONTROLLER_SUFFIX INSTALL_CONTROLLER_POLICIES_SUFFIX);
+}
+
+static bool is_in_scope(Value namespaces, Value object) {
+    return value_exists(value_get(namespaces, STR(""))) ||
+           value_exists(value_get(namespaces, object_namespace(object)));
+}
+
+bool apply_keep_rules(Arena *arena, InstallId id, Value namespaces, ApplyPlan *plan) {
+    ListBuilder wanted = {.arena = arena}, obsolete = {.arena = arena};
+    bool keeps_any = false;
+    for (size_t i = 0; i < value_item_count(plan->wanted); i++) {
+        Value object = plan->wanted.items[i], kept = object;
+        if (str_is(value_text(object, "apiVersion"), RBAC_API) && is_in_scope(namespaces, object))
+            kept = with_old_rules(arena, object, value_at(plan->current, i));
+        keeps_any |= !value_same(kept, object);
+        list_add(&wanted, kept);
+    }
+    for (size_t i = 0; i < value_item_count(plan->obsolete); i++) {
+        Value object = plan->obsolete.items[i];
+        if (is_policies_role(id, object) && is_in_scope(namespaces, object) &&
+            (plan->has_controller || !controller_objects_has(id, object)))
+            keeps_any = true;
+        else
+            list_add(&obsolete, object);
+    }
+    plan->wanted = list_finish(&wanted);
+    plan->obsolete = list_finish(&obsolete);
+    return keeps_any;
+}
+
 // Compares only the labels and the top-level fields that the installer writes. usher's server and
 // the controllers change other fields all the time.
 static bool differs(Value wanted, Value before, Value after) {

@@ -24,6 +24,11 @@ typedef struct {
 MUST_USE bool apply_plan(const InstallTarget *target, Value manifests, uint64_t deadline,
                          ApplyPlan *out, Diag *diag);
 
+// Changes the plan so that it takes no permission away in the namespaces that are the keys of a
+// map, or anywhere if "" is one. A controller that is no longer wanted still loses all. Returns
+// whether that keeps some permission. The caller checks the arena.
+bool apply_keep_rules(Arena *arena, InstallId id, Value namespaces, ApplyPlan *plan);
+
 // Writes a line for each object that the plan would create, change or remove. It sends only dry
 // runs.
 MUST_USE bool apply_describe(const InstallTarget *target, const ApplyPlan *plan, Buf *out,

@@ -17,6 +17,10 @@
 #define KUBELET_PORT 10250
 #define FIRST_UNPRIVILEGED_PORT 1024
 
+// After the name of a ServiceAccount, these name its Roles in the namespaces that policies need.
+#define INSTALL_READER_SUFFIX "-reader"
+#define INSTALL_CONTROLLER_POLICIES_SUFFIX "-policies"
+
 #define REGISTRATION_GROUP "admissionregistration.k8s.io"
 #define REGISTRATION_API REGISTRATION_GROUP "/v1"
 #define RBAC_GROUP "rbac.authorization.k8s.io"

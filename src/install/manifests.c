@@ -190,7 +190,7 @@ static bool add_controller_rbac(ListBuilder *out, const Installation *installati
     Value parts;
     set_controller_variables(variables, installation);
     if (!expand("deploy/chart/objects/controller.yaml", variables, &parts, diag) ||
-        !add_rbac(out, variables, parts, derived, "-policies", diag))
+        !add_rbac(out, variables, parts, derived, INSTALL_CONTROLLER_POLICIES_SUFFIX, diag))
         return false;
     *workload = value_field(parts, "workload");
     return !installation->writes_reports ||
@@ -254,7 +254,7 @@ bool manifests_make(Arena *arena, const Installation *installation, const Manife
     ListBuilder list = {.arena = arena};
     list_add(&list, namespace_object(arena, installation));
     list_add_all(&list, parts->crds);
-    if (!add_rbac(&list, &variables, server, parts->rights.server, "-reader", diag) ||
+    if (!add_rbac(&list, &variables, server, parts->rights.server, INSTALL_READER_SUFFIX, diag) ||
         (value_exists(parts->rights.controller) &&
          !add_controller_rbac(&list, installation, &variables, parts->rights.controller,
                               &controller, diag)))

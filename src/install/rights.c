@@ -64,11 +64,9 @@ static bool can_grant(RightsBuilder *builder, const Policy *policy, const Policy
     return false;
 }
 
-static bool is_of_tenant(const RightsBuilder *builder, const Policy *policy) {
+static bool is_of_tenant(Arena *arena, const Catalog *catalog, const Policy *policy) {
     const CatalogSource *source =
-        policy->namespace_name.len > 0
-            ? catalog_source_of(builder->arena, builder->input->after, policy->document)
-            : NULL;
+        policy->namespace_name.len > 0 ? catalog_source_of(arena, catalog, policy->document) : NULL;
     return source && source_is_adopted(source->source.ref);
 }
 
@@ -101,7 +99,7 @@ static void warn_of_withheld(RightsBuilder *builder, const Policy *policy,
 
 static void grant(RightsBuilder *builder, const Policy *policy, const PolicyAccessVec *accesses,
                   bool is_background, PolicyAccessVec *out) {
-    bool is_limited = is_of_tenant(builder, policy);
+    bool is_limited = is_of_tenant(builder->arena, builder->input->after, policy);
     for (size_t i = 0; i < accesses->len; i++) {
         const PolicyAccess *access = &accesses->items[i];
         if (is_limited && !is_safe_for_tenant(access, is_background)) {
@@ -251,7 +249,8 @@ static void add_outgoing(RightsBuilder *builder) {
             PolicyAccess access = background->accesses.items[j];
             access.verbs &= VERBS_TO_READ | VERB_DELETE;
             if (access.role == ACCESS_GENERATED &&
-                (!is_of_tenant(builder, policy) || is_safe_for_tenant(&access, true)) &&
+                (!is_of_tenant(builder->arena, builder->input->before, policy) ||
+                 is_safe_for_tenant(&access, true)) &&
                 can_grant(builder, policy, &access))
                 (void)VEC_PUSH(builder->arena, &builder->controller, access);
         }

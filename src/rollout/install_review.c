@@ -1,5 +1,6 @@
 #include "rollout/install_review.h"
 
+#include "base/printable.h"
 #include "data/diff.h"
 #include "report/changes.h"
 #include "source/config_map.h"
@@ -35,6 +36,36 @@ void install_review_add_superseded(Arena *arena, const InstallReview *review, Va
         if (value_is_true(map_find(&superseded, value_path(config_maps.items[i], "metadata.name"))))
             list_add(&obsolete, config_maps.items[i]);
     plan->obsolete = list_finish(&obsolete);
+}
+
+static bool may_run_last_good(const InstallReview *review, const InventoryEntry *entry) {
+    return entry->source->is_invalid &&
+           (inventory_is_adopted(entry) || entry->source->source.is_applied) &&
+           catalog_invalid_source(review->before.catalog, entry->source->key);
+}
+
+void install_review_keep_rules(Buf *notices, Arena *arena, const InstallReview *review,
+                               ApplyPlan *plan) {
+    MapBuilder namespaces = {.arena = arena};
+    const InventoryEntry *first = NULL;
+    for (size_t i = 0; i < review->after.entries.len; i++) {
+        const InventoryEntry *entry = &review->after.entries.items[i];
+        if (!may_run_last_good(review, entry))
+            continue;
+        // A tenant's mistake must not hold up the narrowing of the roles elsewhere.
+        Str scope =
+            inventory_is_adopted(entry) ? entry->source->source.ref.namespace_name : STR("");
+        map_put(&namespaces, value_string(scope), value_bool(true));
+        first = first ? first : entry;
+    }
+    const UsherConfig *config = &review->after.catalog->config;
+    if (first && apply_keep_rules(arena, (InstallId){config->name, config->namespace_name},
+                                  map_finish(&namespaces), plan))
+        buf_printf(notices,
+                   "Notice: the %.*s is invalid, and its last good version may still run, so usher "
+                   "keeps permissions that no valid policy needs. Correct or delete the invalid "
+                   "policies, and install again.\n",
+                   STR_ARG(str_printable(arena, first->title)));
 }
 
 void install_review_write(Buf *out, Arena *arena, const InstallReview *review) {

@@ -21,6 +21,12 @@ void install_review_make(Arena *arena, const InstallCluster *cluster, const Pref
 void install_review_add_superseded(Arena *arena, const InstallReview *review, Value config_maps,
                                    ApplyPlan *plan);
 
+// The pods may still run the last good version of an adopted or applied policy that is invalid, and
+// only they know what that needs. So this keeps the permissions that it may use, and writes a
+// notice if there are any.
+void install_review_keep_rules(Buf *notices, Arena *arena, const InstallReview *review,
+                               ApplyPlan *plan);
+
 // Writes the settings and the policies that change. The text is safe for a terminal.
 void install_review_write(Buf *out, Arena *arena, const InstallReview *review);
 

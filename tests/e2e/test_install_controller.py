@@ -2,6 +2,8 @@
 
 import re
 
+import yaml
+
 from support import gatekeeper
 from support.admission import (CONFIG_MAPS, apply_configuration, kyverno_policy, legacy_policy,
                                rule)
@@ -129,6 +131,7 @@ def test_adopting_beside_the_engine_and_uninstalling(here, usher):
     wait_until_gone(here)
     assert api.get(limits) == limits and [api.get(crd)["spec"] for crd in existing] == specs
     assert all(api.try_get(policy).ok for policy in (pattern, *policies))
+    api.delete(pattern)
 
 
 def test_by_helm(here, usher):
@@ -190,3 +193,26 @@ def test_a_controller_that_does_not_come_up_and_then_cleans_up(here, usher):
     wait_until(lambda: [here.api.try_get(obj).status for obj in (expired, stale)] == [404, 404]
                and here.api.get(changed).get("data") == {"a": "b"}, "the three writes")
     assert "RBAC" not in controller_logs(here)
+
+
+def test_what_an_install_must_not_take_away(here):
+    """No pod starts here, so nothing refuses an invalid policy."""
+    team, flags = here.cluster.namespace(), ["--adopt=kyverno", "--mode=warn", "--image", "none"]
+    (crd,) = engine_crds("kyverno", "ValidatingPolicy")
+    if not here.api.try_get(crd).ok:
+        install_crds(here.cluster, crd)
+    policy = needing_a_label("looks", f"resource.List('v1', 'services', '{team}') != null")
+    with here.cluster.objects(policy):
+        here.install(*flags, "--timeout", "0", status=1)
+        here.api.patch(policy, {"spec": {"validations": [{"expression": "1 +"}]}})
+        planned = here.install(*flags, "--dry-run").stdout
+        assert "'looks' is invalid, and its last good" in planned and "remove " not in planned
+    assert f"remove     Role {team}/{here.name}-reader" in here.install(*flags, "--dry-run").stdout
+
+    users = {**here.own("ConfigMap", "-status"),
+             "data": {"p.yaml": yaml.safe_dump_all(stamp_policy(1))}}
+    users["metadata"]["labels"] = {"usher.internal/policy": "true"}
+    here.api.create(users)
+    assert "its name is the controller's" in here.install(*flags, status=2).stderr
+    without_controller = here.install("--pack=argo-ttl", "--dry-run").stdout
+    assert "add        MutatingAdmissionPolicy 'stamp'" in without_controller

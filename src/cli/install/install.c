@@ -215,6 +215,7 @@ static bool install(const Args *args, const Installation *installation, LoadedPo
         return false;
     install_review_make(args->arena, &cluster, &prepared.preflight, &review);
     install_review_add_superseded(args->arena, &review, cluster.config_maps, &plan);
+    install_review_keep_rules(&notices, args->arena, &review, &plan);
     if (args->arena->exhausted)
         return diag_no_memory(diag);
     if (args_has(args, "dry-run"))
