@@ -21,6 +21,7 @@ bool registered_read(const InstallTarget *target, Arena *arena, Value config_map
     }
     Value validating = out->configurations[ADMISSION_VALIDATING];
     out->exists = value_exists(validating);
+    out->is_claimed = value_exists(object_annotation(validating, USHER_SOURCES_ANNOTATION));
     out->is_current = str_eq(value_str(object_annotation(validating, USHER_SOURCES_ANNOTATION)),
                              config_map_digest(arena, target->id.name, config_maps));
     out->is_probing = str_is(value_str(object_annotation(validating, USHER_PROGRESS_ANNOTATION)),
@@ -157,6 +158,15 @@ PolicyState registered_state(Arena *arena, const Registered *registered,
 }
 
 // ---- Waiting ----
+
+bool registered_expects_server(const InstallTarget *target, const Registered *registered) {
+    KubeTarget where =
+        kube_target("apps/v1", "deployments", target->id.namespace_name, target->id.name);
+    Value deployment;
+    return registered->is_claimed ||
+           !kube_session_get(target->session, target->arena, where, &deployment, &(Diag){0}) ||
+           value_int_or(value_path(deployment, "status.replicas"), 0) > 0;
+}
 
 static bool poll_once(const InstallTarget *target, Arena *scratch, bool *is_settled, Diag *diag) {
     KubeTarget all = kube_target("v1", "configmaps", target->id.namespace_name, STR("")), one = all;

@@ -20,6 +20,7 @@ typedef enum {
 
 typedef struct {
     bool exists;     // the validating configuration does
+    bool is_claimed; // a server has written to it at some time
     bool is_current; // the server has seen the ConfigMaps as they are
     bool is_probing; // a new binding does not fail closed yet
     Str refused;     // as in USHER_REFUSED_ANNOTATION, if it is current
@@ -48,6 +49,9 @@ PolicyState registered_state(Arena *arena, const Registered *registered,
 
 // A list of the ids of the bound policies that are registered from the entry's source.
 Value registered_ids(const Registered *registered, const InventoryEntry *entry);
+
+// False if no server has ever registered, and the Deployment has no pod that could become one.
+bool registered_expects_server(const InstallTarget *target, const Registered *registered);
 
 // Waits until the server has registered the ConfigMaps as they are, or has been refused.
 // *is_settled is false if `deadline`, a time of clock_monotonic_millis, came first.

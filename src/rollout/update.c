@@ -232,8 +232,9 @@ bool update_wait(const PolicyUpdate *update, uint64_t deadline, Diag *problem, D
         return true;
     }
     diag_set(problem, NO_SPAN, "the change is stored, but %s",
-             now.registered.is_current ? "the API server cannot call usher"
-                                       : "usher has not registered it in time");
+             now.registered.is_current   ? "the API server cannot call usher"
+             : now.registered.is_claimed ? "usher has not registered it in time"
+                                         : "no replica of usher has ever registered its webhooks");
     diag_set_fix(problem, "'usher doctor' says why; the change takes effect once usher works");
     return true;
 }

@@ -257,3 +257,9 @@ def test_apply_counts_background_work(site, policy):
     shown = policy.apply([sweep], "--dry-run", "--mode", "warn").stdout
     assert "0 objects would be created, 0 changed and 1 deleted" in shown
     assert f"ConfigMap {namespace}/stale would be deleted" in shown and "Not tried" not in shown
+
+
+def test_with_no_server_the_change_is_stored_and_that_is_said(site, policy):
+    result = policy.apply(refusing("early"), status=1)
+    assert "stored, but no replica of usher has ever registered" in result.stderr
+    assert policy.states() == {"early": "pending"}

@@ -10,6 +10,8 @@
 #include "source/preview.h"
 
 #define DEFAULT_TIMEOUT_MS ((uint64_t)60 * 1000)
+// Long enough for a server that has only just been started by hand.
+#define NO_SERVER_TIMEOUT_MS 3000
 
 // clang-format off
 static const Flag choice_flags[] = {
@@ -122,6 +124,16 @@ static bool print_line(const UpdateCommand *self, const char *line, Diag *diag) 
     return command_print(&text, diag);
 }
 
+static bool wait_for_server(const UpdateCommand *self, Diag *problem, Diag *diag) {
+    uint64_t timeout = size_min(self->timeout, UINT64_MAX / 2);
+    if (!args_has(self->args, "timeout") &&
+        !registered_expects_server(&self->target, &self->snapshot.registered))
+        timeout = NO_SERVER_TIMEOUT_MS;
+    if (terminal_shows_progress())
+        install_target_progress(&self->target, "waiting", STR("for usher to register the change"));
+    return update_wait(&self->update, clock_monotonic_millis() + timeout, problem, diag);
+}
+
 // *problem says why a change that is stored is not in force.
 static bool carry_out(UpdateCommand *self, Diag *problem, Diag *diag) {
     PolicyUpdate *update = &self->update;
@@ -138,9 +150,7 @@ static bool carry_out(UpdateCommand *self, Diag *problem, Diag *diag) {
     if (has_changes && !args_has(self->args, "yes") && terminal_can_ask() &&
         !terminal_confirm("nothing was changed", diag))
         return false;
-    uint64_t timeout = size_min(self->timeout, UINT64_MAX / 2);
-    if (!update_write(update, diag) ||
-        !update_wait(update, clock_monotonic_millis() + timeout, problem, diag))
+    if (!update_write(update, diag) || !wait_for_server(self, problem, diag))
         return false;
     return problem->message[0] ||
            print_line(self,
@@ -264,8 +274,7 @@ const Command policy_delete_command = {
     .description =
         "Removes a policy with its bindings, one binding, an exception or a pack, and leaves the "
         "rest alone. Where a name is not unique, write KIND/NAME or pack/NAME. At a terminal it "
-        "asks "
-        "first. It waits until usher has registered the change.",
+        "asks first. It waits until usher has registered the change.",
     .examples = "usher policy delete no-latest-tag\n"
                 "usher policy delete PolicyException/node-agent --dry-run\n",
     .groups =
