@@ -438,6 +438,19 @@ static Str pack_named(const Editor *editor, Str name) {
                                                                               : STR("");
 }
 
+// A ConfigMap often has the name of one of its policies, and may hold others too.
+static bool check_config_map_is_meant(const Editor *editor, const InventoryEntry *entry, Str name) {
+    if (value_exists(entry->document.value) || inventory_is_adopted(entry) ||
+        str_contains(name, STR("/")))
+        return true;
+    diag_set_fix(editor->diag,
+                 "correct it with kubectl; 'usher policy delete ConfigMap/%.*s' deletes all of it",
+                 STR_ARG(name));
+    return diag_fail(editor->diag, NO_SPAN,
+                     "no policy can be read from the ConfigMap %.*s, so none can be taken out",
+                     STR_ARG(name));
+}
+
 static bool delete_named(Editor *editor, Str name) {
     const Inventory *inventory = editor->input->inventory;
     Str pack = pack_named(editor, name);
@@ -447,7 +460,7 @@ static bool delete_named(Editor *editor, Str name) {
     }
     const InventoryEntry *entry;
     if (!inventory_choose(editor->arena, inventory, name, &entry, editor->diag) ||
-        !delete_document(editor, entry))
+        !check_config_map_is_meant(editor, entry, name) || !delete_document(editor, entry))
         return false;
     bool has_bindings = entry->type && !entry->type->is_binding && !entry->type->is_exception;
     for (size_t i = 0; has_bindings && i < inventory->entries.len; i++)

@@ -212,7 +212,8 @@ def test_list_shows_each_state(site, policy, cluster):
     late = policy.apply(refusing("late"), "--timeout", "0", status=1)
     assert "stored, but usher has not registered it" in late.stderr
     assert policy.states()["late"] == "pending"
-    policy("delete", "garbage", "gate", "--timeout", "0", status=1)
+    assert "deletes all of it" in policy("delete", "garbage", status=2).stderr
+    policy("delete", "ConfigMap/garbage", "gate", "--timeout", "0", status=1)
     assert not {"garbage", "gate", "tried", "strict"} & set(policy.states())
 
 
