@@ -79,6 +79,7 @@ controller:
   rate: 0
   # One replica works, and any others wait for its Lease.
   replicaCount: 1
+  # null: the same as the server's.
   resources:
     requests:
       cpu: 20m

@@ -7,6 +7,7 @@ Interfaces may gain things, so most tests check that nothing of the release is l
 import itertools
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -417,6 +418,25 @@ def test_chart_values(release, usher):
     assert set(defaults) <= set().union(*changed), "give the new values a value above"
     for values in ({}, *changed):
         assert_chart_keeps(release, usher, values)
+
+
+def test_chart_with_reused_values(release, usher):
+    """`helm upgrade --reuse-values` puts the old chart's defaults in place of the new ones."""
+    chart = shutil.copytree(CHART, usher.folder / "chart")
+    shutil.copy(release.chart / "values.yaml", chart)
+
+    def both(*settings):
+        return [by_name(helm(usher.folder, "template", "usher", path,
+                             *(f"--set={item}" for item in settings)).stdout)
+                for path in (chart, CHART)]
+
+    reused, fresh = both("packs.argo-ttl=true")
+    assert reused == fresh
+    reused, fresh = both("reports=true", "adopt={kyverno}", "monitoring.alerts=true",
+                         "controller.ttlResources={pods}")
+    assert reused.keys() == fresh.keys()
+    (container,) = reused["Deployment usher-controller"]["spec"]["template"]["spec"]["containers"]
+    assert container["resources"]["limits"]["memory"]
 
 
 def test_chart_grants_what_it_did_for_each_pack(release, usher):

@@ -37,6 +37,9 @@ objects, or nothing. */}}
 {{- with $own.maxDeletions }}{{ $args = concat $args (list "--max-deletions" (int . | toString)) }}{{ end }}
 {{- with $own.rate }}{{ $args = concat $args (list "--rate" (int . | toString)) }}{{ end }}
 
+{{- /* After `helm upgrade --reuse-values` from the first release, `controller` has no defaults. */}}
+{{- $resources := $own.resources | default .Values.resources | default dict }}
+
 {{- dict
   "stateNames" $stateNames
   "controllerArgs" $args
@@ -44,7 +47,7 @@ objects, or nothing. */}}
   "controllerPodLabels" (merge dict $selectorLabels (.Values.podLabels | default dict))
   "controllerServiceLabels" (set (include "usher.labels" . | fromYaml) "app.kubernetes.io/component" "controller")
   "controllerReplicaCount" (dig "replicaCount" 1 $own)
-  "controllerResources" ($own.resources | default dict)
+  "controllerResources" $resources
   "controllerAffinity" $own.affinity | toJson }}
 {{- end }}
 
