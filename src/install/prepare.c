@@ -70,6 +70,7 @@ bool install_prepare(Arena *arena, const Installation *installation, LoadedPolic
             return false;
         parts.config_maps = with_controller_key(arena, id, parts.config_maps);
         out->preflight.after.config.data = install_config_data(id, parts.config_maps);
+        out->preflight.after.config.has_controller = true;
     }
     parts.rights = out->rights;
     if (!manifests_make(arena, installation, &parts, &out->manifests, diag))

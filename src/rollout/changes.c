@@ -40,11 +40,13 @@ PolicyChangeVec policy_changes_find(Arena *arena, const Inventory *before, const
             (!change.before || is_edited(arena, &change) || changes_mode(&change)))
             (void)VEC_PUSH(arena, &changes, change);
     }
+    bool loses_controller =
+        before->catalog->config.has_controller && !after->catalog->config.has_controller;
     for (size_t i = 0; i < before->entries.len; i++) {
         const InventoryEntry *entry = &before->entries.items[i];
         if (!entry->is_duplicate && !inventory_find(after, entry->title) &&
             !is_repaired(entry, &sources))
-            (void)VEC_PUSH(arena, &changes, (PolicyChange){entry});
+            (void)VEC_PUSH(arena, &changes, (PolicyChange){entry, NULL, loses_controller});
     }
     return changes;
 }
@@ -52,10 +54,11 @@ PolicyChangeVec policy_changes_find(Arena *arena, const Inventory *before, const
 // ---- Writing ----
 
 // What follows the title of a document that is removed.
-static const char *removal_note(const InventoryEntry *entry) {
+static const char *removal_note(const PolicyChange *change) {
+    const InventoryEntry *entry = change->before;
     const PolicyBackground *background = entry->policy ? entry->policy->background : NULL;
     return background && background->synchronizes && !background->orphans &&
-                   str_is(str_from(inventory_mode(entry)), "enforce")
+                   !change->loses_controller && str_is(str_from(inventory_mode(entry)), "enforce")
                ? ", and with it the objects that it has generated from data"
                : "";
 }
@@ -83,7 +86,8 @@ void policy_changes_write(Buf *out, Arena *arena, const PolicyChangeVec *changes
             write_change(out, arena, &changes->items[i]);
         else if (before)
             buf_printf(out, "%-10s %.*s%s\n", "remove",
-                       STR_ARG(str_printable(arena, before->title)), removal_note(before));
+                       STR_ARG(str_printable(arena, before->title)),
+                       removal_note(&changes->items[i]));
     }
 }
 
@@ -131,7 +135,7 @@ static void add_document_loss(Arena *arena, const PolicyChange *change, StrVec *
         if (!inventory_is_adopted(before) || before->bound.len > 0 || before->source->is_invalid)
             add_loss(arena, losses, "the %.*s is %s%s", STR_ARG(before->title),
                      inventory_is_adopted(before) ? "no longer run" : "removed",
-                     inventory_is_adopted(before) ? "" : removal_note(before));
+                     inventory_is_adopted(before) ? "" : removal_note(change));
     } else if (is_enforced(before) && !is_enforced(after)) {
         // The policy has a change of its own if the mode of its only binding changes.
         if (!after->is_implied || !after->bound.items[0].binding->warn_only)

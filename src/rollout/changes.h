@@ -8,6 +8,7 @@
 // has a change too if its mode changes with that of another.
 typedef struct {
     const InventoryEntry *before, *after;
+    bool loses_controller; // it is removed together with the controller
 } PolicyChange;
 
 typedef VEC(PolicyChange) PolicyChangeVec;

@@ -77,12 +77,13 @@ def test_from_the_release_to_a_controller_and_back(here, usher):
 
     # One policy moves to another ConfigMap, one goes, and so do the reports.
     usher.write("c.yaml", giving(here))
-    here.install(*stamp, "-p", "c.yaml")
+    assert "and with it the objects" in here.install(*stamp, "-p", "c.yaml").stdout
     assert here.api.try_get(report).status == 404
     wait_until(lambda: here.api.try_get(robot).status == 404, "the removed policy's object to go")
 
     result = here.install(*stamp)
     assert "The objects that it generated stay" in result.stdout
+    assert "and with it the objects" not in result.stdout
     assert result.stderr.index("deleted    ClusterRoleBinding") < result.stderr.index("-policy-c\n")
     wait_until(lambda: not re.search("-controller|-status|-state-", " ".join(here.leftovers())),
                "the controller to go")
