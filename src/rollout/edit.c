@@ -260,8 +260,10 @@ static bool apply_file(Applier *applier, const Node *documents, size_t count) {
         if (value_exists(map_find(&applier->skipped, policy_document_address(document))))
             continue;
         Str text = prepare(applier, &document);
-        const InventoryEntry *entry =
-            inventory_find(editor->input->inventory, policy_document_title(arena, document.value));
+        Str title = policy_document_title(arena, document.value);
+        if (applier->mode == EDIT_MODE_ENFORCE)
+            (void)VEC_PUSH(arena, &applier->out->enforced, title);
+        const InventoryEntry *entry = inventory_find(editor->input->inventory, title);
         if (!entry) {
             first_added = added.len > 0 ? first_added : document.value;
             (void)VEC_PUSH(arena, &added, text);

@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     VEC(ConfigMapWrite) writes; // in the order in which to send them
     NodeVec adopted;            // documents that are objects in the cluster, for kubectl to apply
+    StrVec enforced;            // the titles of the documents that the user has asked to enforce
 } PolicyEdit;
 
 typedef struct {

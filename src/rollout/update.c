@@ -124,6 +124,25 @@ static void check_permissions(PolicyUpdate *update, MapBuilder *shown) {
         add_warning(update, shown, problem_text(shown->arena, &checker.failure));
 }
 
+// --mode changes only the documents of the files, and a policy and its binding can each say `warn`.
+static void check_enforced(PolicyUpdate *update, MapBuilder *shown) {
+    Arena *arena = shown->arena;
+    for (size_t i = 0; i < update->edit.enforced.len; i++) {
+        const InventoryEntry *entry =
+            inventory_find(&update->inventory, update->edit.enforced.items[i]);
+        if (!entry || !str_is(str_from(inventory_mode(entry)), "warn") || entry->bound.len == 0)
+            continue;
+        BoundPolicy bound = entry->bound.items[0];
+        Node other = entry->type->is_binding ? bound.policy->document : bound.binding->document;
+        Str text =
+            str_format(arena,
+                       "the %.*s stays in warn mode until the %.*s is applied with --mode "
+                       "enforce too",
+                       STR_ARG(entry->title), STR_ARG(policy_document_title(arena, other.value)));
+        add_warning(update, shown, str_printable(arena, text));
+    }
+}
+
 bool update_check(PolicyUpdate *update, Diag *diag) {
     Arena *arena = update->target->arena;
     EditInput edit_input = update_edit_input(update);
@@ -137,6 +156,7 @@ bool update_check(PolicyUpdate *update, Diag *diag) {
     update->changes = policy_changes_find(arena, &update->snapshot->inventory, &update->inventory);
     update->touched = impact_find_bound(arena, &update->inventory, &update->changes);
     check_permissions(update, &shown);
+    check_enforced(update, &shown);
     for (size_t i = 0; i < update->edit.writes.len; i++) {
         KubeReply reply;
         if (!send_write(update->target, &update->edit.writes.items[i], true, &reply, diag))

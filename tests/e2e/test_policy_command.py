@@ -264,3 +264,12 @@ def test_with_no_server_the_change_is_stored_and_that_is_said(site, policy):
     result = policy.apply(refusing("early"), status=1)
     assert "stored, but no replica of usher has ever registered" in result.stderr
     assert policy.states() == {"early": "pending"}
+
+
+def test_enforcing_says_what_keeps_a_policy_in_warn_mode(site, policy):
+    gate, strict = template("Gate", cel({"expression": "true"})), constraint("Gate", "strict")
+    site.put("gate", *in_mode("warn", gate), strict)
+    result = policy.apply([strict], "--mode", "enforce", "--dry-run")
+    assert "'strict' stays in warn mode until the ConstraintTemplate 'gate'" in result.stderr
+    both = policy.apply([gate, strict], "--mode", "enforce", "--dry-run")
+    assert "stays in warn mode" not in both.stderr

@@ -97,7 +97,6 @@ static bool show_update(UpdateCommand *self, Diag *diag) {
     if (!command_print(&text, diag))
         return false;
     command_warn_all(&impact.errors);
-    print_warnings(update);
     return true;
 }
 
@@ -140,6 +139,7 @@ static bool carry_out(UpdateCommand *self, Diag *problem, Diag *diag) {
     bool has_changes = update->edit.writes.len + update->edit.adopted.len > 0;
     if (!update_check(update, diag) || (has_changes && !show_update(self, diag)))
         return false;
+    print_warnings(update);
     if (args_has(self->args, "dry-run"))
         return print_line(self,
                           has_changes ? "This was a dry run, and changed nothing."
