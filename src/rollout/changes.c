@@ -84,6 +84,9 @@ void policy_changes_write(Buf *out, Arena *arena, const PolicyChangeVec *changes
         const InventoryEntry *before = changes->items[i].before;
         if (changes->items[i].after)
             write_change(out, arena, &changes->items[i]);
+        else if (before && inventory_is_adopted(before))
+            buf_printf(out, "%-10s %.*s, which stays in the cluster\n", "drop",
+                       STR_ARG(str_printable(arena, before->title)));
         else if (before)
             buf_printf(out, "%-10s %.*s%s\n", "remove",
                        STR_ARG(str_printable(arena, before->title)),

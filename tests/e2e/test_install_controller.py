@@ -208,6 +208,8 @@ def test_what_an_install_must_not_take_away(here):
         here.api.patch(policy, {"spec": {"validations": [{"expression": "1 +"}]}})
         planned = here.install(*flags, "--dry-run").stdout
         assert "'looks' is invalid, and its last good" in planned and "remove " not in planned
+        planned = here.install("--pack=argo-ttl", "--dry-run").stdout
+        assert "drop       ValidatingPolicy 'looks', which stays in the cluster" in planned
     assert f"remove     Role {team}/{here.name}-reader" in here.install(*flags, "--dry-run").stdout
 
     users = {**here.own("ConfigMap", "-status"),
