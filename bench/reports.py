@@ -20,8 +20,9 @@ from support.api import reference
 from support.controller import Controller, ControllerAccount
 from support.engines import install_crds
 from support.reports import (AUDIT_PODS, WGPOLICY, WRITE_REPORTS, ReportingCluster, is_idle,
-                             owned_by, report_crds)
+                             report_crds)
 from support.system import wait_until
+from support.workloads import owned_by
 from workload import POD_REVIEW, Object, compact, manifest_of
 
 SIZES = [int(size) for size in os.environ.get("REPORTS_PODS", "2000,20000").split(",")]
@@ -55,9 +56,7 @@ def group_of(number: int, deployment: Object, replica_set: Object, pod: Object) 
     def copy(sample: Object, suffix: str, owners: list[Object]) -> Object:
         names = {"name": f"app-{number}{suffix}", "namespace": namespace_of(number * GROUP)}
         obj = {**sample, "metadata": {**sample["metadata"], **names, "uid": str(uuid.uuid4())}}
-        if owners:
-            owned_by(obj, owners[-1])
-        return obj
+        return owned_by(owners[-1], obj) if owners else obj
 
     owners: list[Object] = []
     for sample, suffix in ((deployment, ""), (replica_set, "-5d8f7c")) if WORKLOAD_PODS else ():

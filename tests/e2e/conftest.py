@@ -38,6 +38,12 @@ def cluster(tmp_path_factory):
 
 
 @pytest.fixture
+def space(cluster):
+    """The name of a fresh namespace in the shared cluster."""
+    return cluster.namespace()
+
+
+@pytest.fixture
 def recorder(tmp_path):
     with Recorder(tmp_path) as webhook:
         yield webhook

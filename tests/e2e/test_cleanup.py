@@ -5,12 +5,14 @@ import time
 
 import pytest
 
+from support import stored
 from support.admission import CONFIG_MAPS, kyverno_policy, policy_exception, rule
 from support.api import reference
 from support.api_proxy import ApiProxy, status_of
 from support.controller import READ_NAMESPACES, Controller, ControllerAccount, adoption_rules
 from support.controller import rule as rbac
 from support.engines import engine_crds, engine_webhooks, serving
+from support.stored import POLICY_FILE, own_objects, start
 
 EVERY_SECOND, YEARLY = "* * * * * * *", "0 0 1 1 *"
 TTL = "cleanup.kyverno.io/ttl"
@@ -23,16 +25,8 @@ def account(cluster):
         yield made
 
 
-@pytest.fixture
-def space(cluster):
-    return cluster.namespace()
-
-
 def make(cluster, space, name, labels=None, kind="ConfigMap", annotations=None, **data):
-    """Each has the label by which the policies of its test select it."""
-    obj = {**reference("v1", kind, name, space), "data": data}
-    obj["metadata"].update(labels={"test": space, **(labels or {})}, annotations=annotations)
-    return cluster.api.create(obj)
+    return stored.make(cluster, space, kind, name, labels, annotations, data=data)
 
 
 def names(cluster, space, resource="configmaps"):
@@ -44,13 +38,8 @@ def sweeping(space, when="object.data.state == 'done'", schedule=EVERY_SECOND, r
              namespace=None, **spec):
     policy = kyverno_policy("Deleting", "sweep", rules, namespace, schedule=schedule,
                             conditions=[{"name": "when", "expression": when}], **spec)
-    policy["spec"]["matchConstraints"]["objectSelector"] = {"matchLabels": {"test": space}}
+    policy["spec"]["matchConstraints"].update(own_objects(space))
     return policy
-
-
-def start(usher, account, *documents, flags=()):
-    return Controller(usher.folder, *account.flags, "-p", usher.write("sweep.yaml", *documents),
-                      *flags)
 
 
 def reasons(cluster, space):
@@ -109,7 +98,7 @@ def test_warn_mode_and_a_namespaced_policy(cluster, usher, account, space):
     with start(usher, account, trying) as controller:
         controller.wait_until(lambda: controller.metric("previewed_actions") == 2, "the preview")
         assert names(cluster, space) == {"mine"}
-        usher.write("sweep.yaml", sweeping(space, namespace=space))
+        usher.write(POLICY_FILE, sweeping(space, namespace=space))
         controller.wait_until(lambda: not names(cluster, space), "its own object was deleted")
         make(cluster, space, "next", state="done")
         controller.wait_until(lambda: not names(cluster, space), "another run")

@@ -32,21 +32,15 @@ def template(**labels):
             "spec": {"containers": [{"name": "app", "image": "nginx"}]}}
 
 
-def owned_by(owner):
-    return [{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True,
-             "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]}]
-
-
 def deployment_and_pod(api, namespace, name, **labels):
     """Does the controllers' work, but for creating the pod."""
     spec = {"selector": {"matchLabels": {"app": "web"}}, "template": template(**labels)}
     deployment = api.create({**reference("apps/v1", "Deployment", name, namespace), "spec": spec})
     replica_set = {**reference("apps/v1", "ReplicaSet", f"{name}-5d8f", namespace), "spec": spec}
-    replica_set["metadata"]["ownerReferences"] = owned_by(deployment)
+    replica_set = api.create(workloads.owned_by(deployment, replica_set))
     pod = {"apiVersion": "v1", "kind": "Pod", **template(**labels, **{"pod-template-hash": "5d8f"})}
-    pod["metadata"].update(generateName=f"{name}-5d8f-", namespace=namespace,
-                           ownerReferences=owned_by(api.create(replica_set)))
-    return deployment, pod
+    pod["metadata"].update(generateName=f"{name}-5d8f-", namespace=namespace)
+    return deployment, workloads.owned_by(replica_set, pod)
 
 
 def events(api, namespace):

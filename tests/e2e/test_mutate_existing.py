@@ -5,11 +5,11 @@ import re
 import pytest
 
 from support.admission import CONFIG_MAPS, apply_configuration, json_patch, kyverno_policy, rule
-from support.api import reference
 from support.api_proxy import ApiProxy, status_of
 from support.controller import READ_NAMESPACES, Controller, ControllerAccount
 from support.controller import rule as rbac
 from support.pages import Page
+from support.stored import make, own_objects, start
 from support.workloads import workload
 
 ACCOUNTS = [rule("", "v1", "serviceaccounts")]
@@ -21,18 +21,6 @@ MAY_PATCH = [READ_NAMESPACES,
 def account(cluster):
     with ControllerAccount(cluster, MAY_PATCH) as made:
         yield made
-
-
-@pytest.fixture
-def space(cluster):
-    return cluster.namespace()
-
-
-def make(cluster, space, kind, name, **fields):
-    """Each has the label by which the policies of its test select it."""
-    obj = {**reference("v1", kind, name, space), **fields}
-    obj["metadata"]["labels"] = {"test": space}
-    return cluster.api.create(obj)
 
 
 def note(expression):
@@ -49,7 +37,7 @@ def noted(cluster, obj):
 
 
 def changing(space, mutation, rules=CONFIG_MAPS, targets=None, name="change", **spec):
-    selector = {"objectSelector": {"matchLabels": {"test": space}}}
+    selector = own_objects(space)
     policy = kyverno_policy("Mutating", name, rules, mutations=[mutation],
                             evaluation={"mutateExisting": {"enabled": True}}, **spec)
     policy["spec"]["matchConstraints"].update(selector)
@@ -63,10 +51,6 @@ def changing(space, mutation, rules=CONFIG_MAPS, targets=None, name="change", **
 def state(cluster, account):
     """The text of the controller's own ConfigMaps."""
     return cluster.api.request("GET", f"/api/v1/namespaces/{account.namespace}/configmaps").text
-
-
-def start(usher, account, *documents):
-    return Controller(usher.folder, *account.flags, "-p", usher.write("change.yaml", *documents))
 
 
 def test_stored_objects_are_changed_and_no_other_write_is_lost(cluster, usher, account, space):

@@ -14,9 +14,9 @@ from support.controller import Controller, ControllerAccount
 from support.controller import rule as grant
 from support.engines import install_crds, pattern_policy, remove_crds, serving
 from support.reports import (AUDIT_PODS, OPENREPORTS, WGPOLICY, WRITE_REPORTS, ReportingCluster,
-                             findings, is_idle, owned_by, report_crds, report_metric,
-                             report_reference)
+                             findings, is_idle, report_crds, report_metric, report_reference)
 from support.system import wait_until
+from support.workloads import owned_by
 
 RULES = [*WRITE_REPORTS, *AUDIT_PODS, grant("", "configmaps secrets", "get list watch")]
 HAS_OWNER = "has(object.data) && 'owner' in object.data"
@@ -96,9 +96,9 @@ def deploy(api, name, namespace, privileged, pods_privileged):
     """A Deployment with its ReplicaSet and two pods."""
     deployment = api.create(workload("Deployment", name, namespace, privileged))
     replica_set = api.create(owned_by(
-        workload("ReplicaSet", f"{name}-1", namespace, privileged), deployment))
+        deployment, workload("ReplicaSet", f"{name}-1", namespace, privileged)))
     for number in range(2):
-        api.create(owned_by(pod(f"{name}-1-{number}", namespace, pods_privileged), replica_set))
+        api.create(owned_by(replica_set, pod(f"{name}-1-{number}", namespace, pods_privileged)))
     return deployment, replica_set
 
 
@@ -131,7 +131,7 @@ def test_pods_count_under_their_workloads_as_in_an_audit(scene, usher):
         assert scene.wait_for(calm)["summary"]["pass"] == 1
 
         # Another replica changes no report, and no change of a pod costs a list.
-        api.create(owned_by(pod("web-1-2", shop, True), replica_set))
+        api.create(owned_by(replica_set, pod("web-1-2", shop, True)))
         api.delete(only)
         wait_until(lambda: not scene.report(calm), "the empty report to go")
         api.delete(bare)

@@ -89,13 +89,6 @@ def findings(report):
     return sorted(map(describe, (report or {}).get("results", [])))
 
 
-def owned_by(obj, owner):
-    obj["metadata"]["ownerReferences"] = [{
-        "apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True,
-        "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]}]
-    return obj
-
-
 def report_metric(controller, name):
     """The sum of the samples of usher_NAME."""
     samples = (line.rpartition(" ") for line in controller.get("/metrics")[1].splitlines())

@@ -1,7 +1,5 @@
 """Workloads and pods for a cluster with no controllers, and a policy that some of them fail."""
 
-import copy
-
 from support.admission import rule
 from support.api import reference
 from support.audit import requiring
@@ -40,11 +38,9 @@ def scaled(obj, replicas):
 
 def owned_by(owner, obj):
     """`owner` is as stored."""
-    obj = copy.deepcopy(obj)
-    obj["metadata"]["ownerReferences"] = [
-        {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True,
-         "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]}]
-    return obj
+    owners = [{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True,
+               "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]}]
+    return {**obj, "metadata": {**obj["metadata"], "ownerReferences": owners}}
 
 
 def pod(name, namespace, **spec):
