@@ -1,6 +1,7 @@
 #include "audit/compare.h"
 
-#define REPORT_GROUPS "wgpolicyk8s.io openreports.io"
+#include "k8s/report_kinds.h"
+
 #define SCRATCH_MEMORY (256 * MIB)
 // A report may be most of a megabyte.
 #define PAGE_SIZE 100
@@ -30,7 +31,7 @@ static bool read_all_reports(const FactCluster *cluster, const PolicyEngine *eng
                              Comparison *comparison, Arena *scratch, Diag *diag) {
     for (size_t i = 0; engine->report_selector && i < cluster->discovery.resources.len; i++) {
         const KubeResource *served = &cluster->discovery.resources.items[i];
-        if (served->preferred && str_is_one_of(served->info.gvk.group, REPORT_GROUPS) &&
+        if (served->preferred && report_kinds_has(served->info.gvk) &&
             (served->info.namespaced || comparison->namespace_name.len == 0) &&
             !read_reports(cluster->session, engine, &served->info, comparison, scratch, diag))
             return false;

@@ -16,6 +16,11 @@ void prometheus_add_counter(Buf *out, const char *name, const char *help, uint64
     buf_printf(out, "%s %llu\n", name, (unsigned long long)value);
 }
 
+void prometheus_add_sample(Buf *out, const char *name, const char *label, const char *label_value,
+                           uint64_t value) {
+    buf_printf(out, "%s{%s=\"%s\"} %llu\n", name, label, label_value, (unsigned long long)value);
+}
+
 static bool starts_with_escape_letter(Str text) {
     return text.len > 0 && str_find_char(STR("xuU"), text.ptr[0]) != STR_NPOS;
 }

@@ -12,6 +12,10 @@ void prometheus_add_gauge(Buf *out, const char *name, const char *help, int64_t 
 // Likewise for a counter.
 void prometheus_add_counter(Buf *out, const char *name, const char *help, uint64_t value);
 
+// One sample with one label, below a heading. `label_value` must need no escapes.
+void prometheus_add_sample(Buf *out, const char *name, const char *label, const char *label_value,
+                           uint64_t value);
+
 // Appends `name="value"`. The format has escapes only for a quote, a backslash and a line feed. So
 // any other character that is not printable is spelt out in the value that Prometheus stores, as in
 // \u202e, and an invalid byte as in \xff. A backslash that would look like the start of such a

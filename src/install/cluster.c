@@ -68,8 +68,8 @@ static bool read_current(const InstallTarget *target, const Adoption *wanted, In
     return true;
 }
 
-static bool find_running_engines(const InstallTarget *target, const Adoption *adoption,
-                                 PolicyEngineVec *out, Diag *diag) {
+bool install_find_running_engines(const InstallTarget *target, const Adoption *adoption,
+                                  PolicyEngineVec *out, Diag *diag) {
     PolicyEngineVec engines = adopted_engines(target->arena, adoption);
     ListBuilder all = {.arena = target->arena};
     for (size_t phase = 0; engines.len > 0 && phase < ADMISSION_PHASE_COUNT; phase++) {
@@ -97,5 +97,5 @@ bool install_cluster_read(const InstallTarget *target, const Installation *insta
            list(target, "v1", "namespaces", STR(""), &out->namespaces, diag) &&
            read_wanted(target, adoption, out, warnings, diag) &&
            read_current(target, adoption, out, diag) &&
-           find_running_engines(target, adoption, &out->running_engines, diag);
+           install_find_running_engines(target, adoption, &out->running_engines, diag);
 }

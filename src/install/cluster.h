@@ -21,5 +21,9 @@ typedef struct {
 MUST_USE bool install_cluster_read(const InstallTarget *target, const Installation *installation,
                                    InstallCluster *out, DiagVec *warnings, Diag *diag);
 
+// Appends the adopted engines that still have webhook configurations.
+MUST_USE bool install_find_running_engines(const InstallTarget *target, const Adoption *adoption,
+                                           PolicyEngineVec *out, Diag *diag);
+
 // The `data` of NAME-config in a list of objects, or absent.
 Value install_config_data(InstallId id, Value objects);

@@ -3,6 +3,7 @@
 #include "base/printable.h"
 #include "base/utf8.h"
 #include "host/clock.h"
+#include "install/cluster.h"
 #include "policy/mode.h"
 #include "report/migration.h"
 #include "report/wording.h"
@@ -51,21 +52,14 @@ static void find_effects(Lister *lister) {
 }
 
 static bool find_running_engines(Lister *lister, Diag *diag) {
-    PolicyEngineVec engines =
-        adopted_engines(lister->arena, &lister->snapshot->catalog.config.adoption);
-    for (AdmissionPhase phase = 0; engines.len > 0 && phase < ADMISSION_PHASE_COUNT; phase++) {
-        KubeTarget where = kube_target(
-            REGISTRATION_API, admission_phases[phase].configuration_resource, STR(""), STR(""));
-        Value all;
-        if (!kube_session_list(lister->target->session, lister->arena, where, STR(""), &all, diag))
-            return diag_fail(diag, NO_SPAN, "cannot tell whether the old engine still runs: %s",
-                             diag->message);
-        for (size_t i = 0; i < value_item_count(all); i++)
-            for (size_t j = 0; j < engines.len; j++)
-                if (policy_engine_owns_webhooks(engines.items[j], all.items[i]))
-                    str_vec_add_unique(lister->arena, &lister->running_engines,
-                                       str_from(engines.items[j]->title));
-    }
+    PolicyEngineVec engines = {0};
+    if (!install_find_running_engines(lister->target, &lister->snapshot->catalog.config.adoption,
+                                      &engines, diag))
+        return diag_fail(diag, NO_SPAN, "cannot tell whether the old engine still runs: %s",
+                         diag->message);
+    for (size_t i = 0; i < engines.len; i++)
+        str_vec_add_unique(lister->arena, &lister->running_engines,
+                           str_from(engines.items[i]->title));
     return true;
 }
 

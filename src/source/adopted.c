@@ -4,9 +4,9 @@
 #include "data/documents.h"
 #include "data/yaml.h"
 #include "k8s/object.h"
+#include "k8s/well_known.h"
 #include "policy/dialect/dialect.h"
 
-#define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
 // The longest part of an expression that a message quotes.
 #define MAX_QUOTED_BYTES 40
 
@@ -79,8 +79,8 @@ static bool read_object(Arena *arena, const UsherConfig *config, const PolicySou
 
 Value adopted_content(Arena *arena, Value object) {
     Value annotations = value_path(object, "metadata.annotations");
-    if (value_exists(value_field(annotations, LAST_APPLIED)))
-        annotations = value_with(arena, annotations, STR(LAST_APPLIED), NO_VALUE);
+    if (value_exists(value_field(annotations, LAST_APPLIED_ANNOTATION)))
+        annotations = value_with(arena, annotations, STR(LAST_APPLIED_ANNOTATION), NO_VALUE);
     Value metadata = MAP_OF(arena, FIELD("name", value_path(object, "metadata.name")),
                             FIELD("namespace", value_string_or_absent(object_namespace(object))),
                             FIELD("labels", value_unless_empty(object_labels(object))),

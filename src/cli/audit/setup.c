@@ -30,7 +30,7 @@ const Flag audit_fix_flags[] = {
 
 const Flag audit_background_flags[] = {
     {"ttl-resource", 0, "RESOURCE", "Also show which objects of this resource, such as jobs.batch, "
-                                    "their TTL label has deleted", .repeats = true},
+                                    "would be deleted for their TTL label", .repeats = true},
     {"max-deletions", 0, "N", "Say if a run would stop at this many deletions (default: the "
                               "installation's, or 1000)"},
     {NULL},

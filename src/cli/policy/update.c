@@ -15,7 +15,7 @@
 
 // clang-format off
 static const Flag choice_flags[] = {
-    {"policy", 'p', "PATH", "A file or folder of policies, as an operand is", .repeats = true},
+    {"policy", 'p', "PATH", "A file or folder of policies; the same as a PATH", .repeats = true},
     {"skip-unsupported", 0, NULL, "Leave out, with a warning, each policy of another engine that "
                                   "usher cannot run"},
     {"pack", 0, "PACK", "A built-in pack; see 'usher pack list'", .repeats = true},

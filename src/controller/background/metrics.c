@@ -5,11 +5,6 @@
 
 #define PREFIX "usher_controller_"
 
-static void add_sample(Buf *out, const char *name, const char *label, const char *text,
-                       uint64_t value) {
-    buf_printf(out, "%s{%s=\"%s\"} %llu\n", name, label, text, (unsigned long long)value);
-}
-
 static size_t count_errors(const Catalog *catalog) {
     size_t count = 0;
     for (size_t i = 0; catalog && i < catalog->problems.len; i++)
@@ -34,8 +29,8 @@ static void add_policies(const Background *background, Buf *out) {
     unsigned left = background->old_engines.running | background->old_engines.unknown;
     for (size_t i = 0; policies->config && policy_engines[i]; i++)
         if (str_vec_has(&policies->config->adoption.engines, str_from(policy_engines[i]->name)))
-            add_sample(out, PREFIX "old_engine_running", "engine", policy_engines[i]->name,
-                       left >> i & 1);
+            prometheus_add_sample(out, PREFIX "old_engine_running", "engine",
+                                  policy_engines[i]->name, left >> i & 1);
 }
 
 enum {
@@ -78,7 +73,8 @@ static void add_reconcilers(const Background *background, Buf *out) {
     for (size_t m = 0; m < RECONCILER_METRIC_COUNT; m++) {
         prometheus_add_heading(out, metrics[m].name, metrics[m].type, metrics[m].help);
         for (size_t i = 0; slots[i].type; i++)
-            add_sample(out, metrics[m].name, "reconciler", slots[i].type->name, values[i][m]);
+            prometheus_add_sample(out, metrics[m].name, "reconciler", slots[i].type->name,
+                                  values[i][m]);
     }
 }
 
@@ -87,14 +83,14 @@ static void add_traffic(const Background *background, Buf *out) {
     prometheus_add_heading(out, PREFIX "writes_total", "counter",
                            "Writes that were sent, apart from those of the Lease and of Events.");
     for (WriteResult result = 0; result < WRITE_RESULT_COUNT; result++)
-        add_sample(out, PREFIX "writes_total", "result", results[result],
-                   background->writes[result]);
+        prometheus_add_sample(out, PREFIX "writes_total", "result", results[result],
+                              background->writes[result]);
     size_t counts[KUBE_INFORMER_STATE_COUNT];
     kube_informer_count_states(background->client, counts);
     prometheus_add_heading(out, PREFIX "informers", "gauge", "Watches in each state.");
     for (KubeInformerState state = 0; state < KUBE_INFORMER_STATE_COUNT; state++)
-        add_sample(out, PREFIX "informers", "state", kube_informer_state_names[state],
-                   counts[state]);
+        prometheus_add_sample(out, PREFIX "informers", "state", kube_informer_state_names[state],
+                              counts[state]);
 }
 
 // `action` may be NULL.

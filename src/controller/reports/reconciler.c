@@ -55,11 +55,6 @@ static void on_fact_change(void *self, Gvk kind, Str key) {
 
 // ---- Metrics ----
 
-static void add_sample(Buf *out, const char *name, const char *label, const char *value,
-                       uint64_t count) {
-    buf_printf(out, "%s{%s=\"%s\"} %llu\n", name, label, value, (unsigned long long)count);
-}
-
 static void add_report_metrics(const Reports *reports, Buf *out) {
     PolicyReportCounts total = {0};
     int64_t stored = 0, pending = 0;
@@ -76,14 +71,15 @@ static void add_report_metrics(const Reports *reports, Buf *out) {
     prometheus_add_gauge(out, "usher_reports_pending", "Reports that may be out of date.", pending);
     prometheus_add_heading(out, "usher_report_results", "gauge", "The summaries of all reports.");
     for (size_t i = 0; i < FINDING_RESULT_COUNT; i++)
-        add_sample(out, "usher_report_results", "result", finding_result_names[i],
-                   total.results[i]);
+        prometheus_add_sample(out, "usher_report_results", "result", finding_result_names[i],
+                              total.results[i]);
     prometheus_add_gauge(out, "usher_report_omitted_results",
                          "Results that did not fit in their report.", (int64_t)total.omitted);
     static const char *const verbs[REPORT_WRITE_COUNT] = {"create", "update", "delete"};
     prometheus_add_heading(out, "usher_report_writes_total", "counter", "Writes of reports.");
     for (size_t i = 0; i < REPORT_WRITE_COUNT; i++)
-        add_sample(out, "usher_report_writes_total", "verb", verbs[i], reports->writes[i]);
+        prometheus_add_sample(out, "usher_report_writes_total", "verb", verbs[i],
+                              reports->writes[i]);
     prometheus_add_counter(out, "usher_report_write_failures_total",
                            "Attempts to write a report that failed.", reports->write_failures);
 }

@@ -28,10 +28,8 @@ void decision_recorder_add_metrics(const DecisionRecorder *recorder, Buf *out) {
     prometheus_add_counter(out, "usher_decision_events_total",
                            "Events about decisions that were created or updated.",
                            (uint64_t)counts.writes);
-    prometheus_add_heading(out, "usher_decision_events_dropped_total", "counter",
-                           "Decisions that no Event counts.");
-    buf_printf(out, "usher_decision_events_dropped_total{reason=\"backlog\"} %lld\n",
-               (long long)counts.overflowed);
-    buf_printf(out, "usher_decision_events_dropped_total{reason=\"failed\"} %lld\n",
-               (long long)counts.failed);
+    const char *dropped = "usher_decision_events_dropped_total";
+    prometheus_add_heading(out, dropped, "counter", "Decisions that no Event counts.");
+    prometheus_add_sample(out, dropped, "reason", "backlog", (uint64_t)counts.overflowed);
+    prometheus_add_sample(out, dropped, "reason", "failed", (uint64_t)counts.failed);
 }
