@@ -4,14 +4,17 @@
 
 Each round makes some changes without waiting, and then waits for the predicted state. The seed
 decides the changes, but not how far the controller has come when it is killed.
+
+Three policies synchronize. A fourth does not, and lacks generateExisting, so its objects are as
+`usher check` predicts for each trigger when it was created, or else as the test left them.
 """
 
 import os
 import random
 
 from support.api import reference
-from support.generating import (LABEL, GeneratingSite, beside_trigger, clone_of, encoded,
-                                generating)
+from support.generating import (COPY_OF_DATA, LABEL, GeneratingSite, beside_trigger, clone_of,
+                                encoded, generating, made_for)
 from support.system import unique_name, wait_until
 
 SEED = int(os.environ.get("GENERATE_SEED", 15))
@@ -33,6 +36,11 @@ class World:
         self.policies, self.own, self.history = {}, {}, []
         for team in self.teams:
             self.write({**reference("v1", "ConfigMap", "bystander", team), "data": {"a": "1"}})
+        once = unique_name("once")
+        self.write_down(older := site.trigger(once, self.vault))
+        self.once, self.new_triggers = generating(once, COPY_OF_DATA), []
+        self.settled = [identity(older)]
+        site.put(self.once)
         self.change_a_source()
         for job in self.names:
             self.change_a_policy(job)
@@ -48,6 +56,33 @@ class World:
             if self.random.random() < 0.6:
                 return
         self.own[key] = self.api.update(obj) if key in self.own else self.api.create(obj)
+
+    def write_down(self, obj):
+        self.own[identity(obj)] = self.api.get(obj)
+
+    def add_a_trigger_of_the_fourth(self):
+        trigger = self.site.trigger(self.once["metadata"]["name"], self.random.choice(self.teams),
+                                    **self.data())
+        self.write_down(trigger)
+        self.new_triggers.append(trigger)
+
+    def settle_the_fourth(self):
+        """From now on its objects are the test's own, which usher must not change or put back."""
+        self.site.catch_up()
+        # A policy's first record saves the whole state.
+        self.site.put(generating(witness := unique_name("witness"), COPY_OF_DATA))
+        self.site.wait_until_recorded(witness)
+        for trigger in self.new_triggers:
+            self.write_down(made_for(trigger))
+            self.settled += [identity(trigger), identity(made_for(trigger))]
+        self.new_triggers = []
+
+    def change_what_is_settled(self):
+        if self.settled and (key := self.random.choice(self.settled)) in self.own:
+            if self.random.random() < 0.5:
+                self.api.delete(self.own.pop(key))
+            else:
+                self.own[key] = self.api.patch(self.own[key], {"data": self.data()})
 
     def change_a_source(self):
         self.write({**reference("v1", "Secret", "pull", self.vault),
@@ -81,7 +116,9 @@ class World:
     def change_a_generated_object(self):
         """The choices are drawn first, so that they do not depend on what exists at the moment."""
         index, deletes, data = self.random.randrange(1000), self.random.random() < 0.4, self.data()
-        if generated := sorted(self.generated().items()):
+        unsynchronized = {identity(made_for(trigger)) for trigger in self.new_triggers}
+        if generated := sorted(item for item in self.generated().items()
+                               if item[0] not in unsynchronized):
             obj = generated[index % len(generated)][1]
             if deletes or obj["kind"] == "ServiceAccount":
                 self.api.delete(obj)
@@ -96,7 +133,8 @@ class World:
 
     def change(self, may_kill=True):
         changes = {self.change_a_trigger: 10, self.change_a_source: 2, self.change_a_policy: 2,
-                   self.change_a_generated_object: 4, self.kill_the_controller: 1.5 * may_kill}
+                   self.change_a_generated_object: 4, self.kill_the_controller: 1.5 * may_kill,
+                   self.add_a_trigger_of_the_fourth: 2, self.change_what_is_settled: 3}
         (chosen,) = self.random.choices(list(changes), list(changes.values()))
         self.history.append(chosen.__name__)
         chosen()
@@ -112,12 +150,11 @@ class World:
         return {key: obj for key, obj in self.stored().items() if key not in self.own}
 
     def predicted(self):
-        triggers = [obj for obj in self.own.values() if obj["kind"] == "ConfigMap"]
+        triggers = [obj for key, obj in self.own.items()
+                    if obj["kind"] == "ConfigMap" and key not in self.settled]
         sources = [obj for obj in self.own.values() if obj["kind"] == "Secret"]
-        if not self.policies:
-            return {}
         results = self.usher.check(
-            "-p", self.usher.write("policies.yaml", *self.policies.values()),
+            "-p", self.usher.write("policies.yaml", self.once, *self.policies.values()),
             *(["--with", self.usher.write("sources.yaml", *sources)] if sources else []),
             self.usher.write("triggers.yaml", *triggers))
         return {identity(obj): obj.get("data") for result in results for obj in result["generated"]}
@@ -140,6 +177,7 @@ def test_the_cluster_ends_as_check_predicts(cluster, usher, tmp_path):
     with GeneratingSite(cluster, tmp_path) as site:
         world, most = World(site, usher), 0
         site.start()
+        site.wait_until_recorded(world.once["metadata"]["name"])
         for number in range(ROUNDS):
             for _ in range(CHANGES_IN_A_ROUND):
                 world.change()
@@ -153,4 +191,5 @@ def test_the_cluster_ends_as_check_predicts(cluster, usher, tmp_path):
                           f"after {world.history[-40:]}\n{site.controller.log[-4000:]}")
             stored = world.stored()
             assert {key: stored.get(key) for key in world.own} == world.own
+            world.settle_the_fourth()
         assert most > 0
