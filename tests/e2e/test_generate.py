@@ -1,5 +1,6 @@
 """What `usher controller` does for a GeneratingPolicy when something happens in the cluster."""
 
+import contextlib
 import json
 
 import pytest
@@ -150,7 +151,7 @@ def test_the_policy_is_deleted(site, team):
     """Each way in one test, since a deletion takes some seconds to confirm."""
     source = source_secret(site, a="1")
     names = {way: unique_name(way) for way in
-             ("data", "while-down", "orphan", "plain", "clone", "moved", "broken")}
+             ("data", "while-down", "orphan", "plain", "clone", "moved", "broken", "misspelt")}
     flags = {"orphan": [*SYNC, "orphanDownstreamOnPolicyDelete"], "plain": []}
     made = {}
     for way, name in names.items():
@@ -162,6 +163,7 @@ def test_the_policy_is_deleted(site, team):
     with site.down():
         site.api.delete(site.source(names["while-down"]))
         site.put(generating(names["broken"], "does not compile", flags=SYNC))
+        site.put({**generating(names["misspelt"], COPY_OF_DATA), "kind": "GeneratingPolcy"})
     for way in ("moved", "data", "orphan", "plain", "clone"):
         site.api.delete(site.source(names[way]))
     site.put(generating(names["moved"], COPY_OF_DATA, flags=SYNC), source=unique_name("other"))
@@ -169,7 +171,38 @@ def test_the_policy_is_deleted(site, team):
     for way in "orphan", "plain", "clone":
         wait_until(lambda: not site.is_recorded(names[way]), "the deleted policy to be forgotten")
     assert_kept(site, *made.values())
-    site.api.delete(site.source(names["broken"]))
+    for way in "broken", "misspelt":
+        site.api.delete(site.source(names[way]))
+
+
+def test_what_only_looks_like_a_deleted_policy(cluster, usher, tmp_path, name, team):
+    """Each site has a policy that goes out of sight, and they all wait at once."""
+    names = {way: unique_name(way) for way in ("ignored", "file", "uninstalled", "deleted")}
+    with contextlib.ExitStack() as stack:
+        sites = {way: stack.enter_context(GeneratingSite(cluster, tmp_path)) for way in names}
+        made = {}
+        for way, site in sites.items():
+            policy = generating(names[way], COPY_OF_DATA, flags=[*SYNC, "generateExisting"])
+            mistaken = {**policy, "apiVersion": "policies.kyvrno.io/v1"}
+            other = generating(name, COPY_OF_DATA)
+            site.put(policy)
+            site.start(*(["-p", usher.write("p.yaml", policy, other)] if way == "file" else []))
+            made[way] = site.wait_for(made_for(site.trigger(names[way], team)))
+            if way == "file":
+                site.kill()
+                site.start("-p", usher.write("p.yaml", mistaken, other))
+            elif way == "ignored":
+                site.put(mistaken)
+            elif way == "uninstalled":
+                site.kill()
+                for obj in site.config, site.source(names[way]):
+                    site.api.delete(obj)
+                site.start()
+            else:
+                site.api.delete(site.source(names[way]))
+        sites["deleted"].wait_until_gone(made.pop("deleted"))
+        sites["deleted"].catch_up()
+        assert [way for way, obj in made.items() if not sites[way].find(obj)] == []
 
 
 # ---- Working from state ----
@@ -237,6 +270,29 @@ def test_what_kyverno_generated_is_taken_over_unchanged(site, name, team):
     site.wait_for(made[0], data={"a": "2"})
     site.api.delete(trigger)
     site.wait_until_gone(*made)
+
+
+def test_an_error_keeps_a_clone_whose_source_was_restored(site, name, team):
+    source, trigger = source_secret(site, a="1"), site.trigger(name, team)
+    labels = {**kyverno_labels(name, trigger), f"{LABEL}source-uid": "before-the-restore"}
+    clone = site.api.create(with_labels(reference("v1", "Secret", "pull", team), labels))
+    site.put(generating(name, "object.data.missing == ''",
+                        clone_of(source["metadata"]["namespace"], "pull"), flags=SYNC))
+    site.wait_for_problem(name, "may quote a Secret")
+    assert_kept(site, clone)
+
+
+def test_a_rule_needs_each_resource_in_only_one_group_and_version(site, name, team):
+    policy = generating(name, COPY_OF_DATA, flags=SYNC)
+    (matched,) = policy["spec"]["matchConstraints"]["resourceRules"]
+    matched.update(apiGroups=["apps", ""], apiVersions=["v1beta1", "v1"])
+    site.put(policy)
+    made = site.wait_for(made_for(site.trigger(name, team)))
+    assert not site.problems_of(name)
+    matched.update(resources=["configmap", "secrets"])
+    site.put(policy)
+    site.wait_for_problem(name, "does not serve its trigger", "configmap")
+    assert_kept(site, made)
 
 
 def test_names_that_do_not_fit_in_a_label(site, team):

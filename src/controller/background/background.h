@@ -73,6 +73,7 @@ typedef struct {
     // Those two with their sources and problems, which include kinds that cannot be listed.
     const Catalog *catalog, *native_catalog;
     bool is_from_flags; // there is no installation: only files, packs and adopted objects
+    bool has_config;    // this process has seen NAME-config
     const KubeDiscovery *discovery;
 
     // Facts come from watches. A fact that cannot be read, or whose cache is not current, fails the

@@ -3,6 +3,8 @@
 #include "controller/background/internal.h"
 
 #include "host/clock.h"
+#include "k8s/object.h"
+#include "policy/dialect/dialect.h"
 
 #define MAX_MEMORY (1024 * MIB)
 // Time for the rest of an uninstall to show, for the deletion of a CRD to reach discovery, and for
@@ -16,15 +18,52 @@ static bool has_document(Arena *arena, const NodeVec *documents, Str key) {
     return false;
 }
 
-static bool may_hold(Arena *arena, const UsherConfig *config, const PolicySource *source, Str key) {
+// A key is KIND:NAME, or KIND:NAMESPACE:NAME.
+static bool has_name_or_none(Arena *arena, Value document, Str key) {
+    Str name = object_name(document);
+    return name.len == 0 || str_has_suffix(key, str_concat(arena, STR(":"), name));
+}
+
+// With a mistake in its apiVersion, a policy is read as some other object, and is warned of.
+static bool warns_of_kind(const DiagVec *warnings, Str key) {
+    Str kind, rest;
+    str_cut(key, ':', &kind, &rest);
+    for (size_t i = 0; i < warnings->len; i++)
+        if (str_contains(span_text(warnings->items[i].span), kind))
+            return true;
+    return false;
+}
+
+// A mistake in a policy's kind or metadata gives it another key, which must not count as a
+// deletion.
+static bool may_hold(Arena *arena, const Catalog *catalog, const PolicySource *source, Str key) {
     if (source_is_adopted(source->ref))
         return str_eq(policy_document_key(arena, source->content), key);
     NodeVec documents = {0};
-    return !source->read(arena, config, source, &documents, &(DiagVec){0}, &(Diag){0}) ||
-           has_document(arena, &documents, key);
+    DiagVec warnings = {0};
+    if (!source->read(arena, &catalog->config, source, &documents, &warnings, &(Diag){0}))
+        return true;
+    bool is_invalid = catalog_invalid_source(catalog, source_key(arena, source->ref)) != NULL;
+    for (size_t i = 0; i < documents.len; i++) {
+        Value document = documents.items[i].value;
+        if ((is_invalid || !policy_document_type_of(document)) &&
+            has_name_or_none(arena, document, key))
+            return true;
+    }
+    return has_document(arena, &documents, key) || warns_of_kind(&warnings, key);
 }
 
-// A key begins with the kind of its document, and goes on with the namespace if it has one.
+// In a file, such a policy is taken for one of the cluster's objects.
+static bool files_may_hold(Arena *arena, const LoadedPolicies *files, Str key) {
+    for (size_t i = 0; i < files->objects.len; i++) {
+        Value object = files->objects.items[i].value;
+        if (str_has_prefix(key, str_concat(arena, value_text(object, "kind"), STR(":"))) &&
+            has_name_or_none(arena, object, key))
+            return true;
+    }
+    return has_document(arena, &files->documents, key);
+}
+
 static bool may_be_unread(Arena *arena, const UnreadKind *unread, Str key) {
     Str prefix = str_format(arena, "%.*s:%.*s%s", STR_ARG(unread->kind),
                             STR_ARG(unread->namespace_name), unread->namespace_name.len ? ":" : "");
@@ -55,12 +94,12 @@ static bool is_missing_now(Background *background, Arena *arena, Str key, KubeOb
     if (!source_is_adopted(source) && was_from_flags != (sources->origin == POLICIES_FROM_FLAGS))
         return false;
     InstalledSources read;
-    if (sources->has_broken_files || has_document(arena, &sources->files->loaded.documents, key) ||
+    if (sources->has_broken_files || files_may_hold(arena, &sources->files->loaded, key) ||
         has_document(arena, &background->policies.catalog->documents, key) ||
         !background_read_sources(background, arena, &read, &(Diag){0}))
         return false;
     for (size_t i = 0; i < read.input.sources.len; i++)
-        if (may_hold(arena, &read.input.config, &read.input.sources.items[i], key))
+        if (may_hold(arena, background->policies.catalog, &read.input.sources.items[i], key))
             return false;
     for (size_t i = 0; i < read.input.unread.len; i++)
         if (may_be_unread(arena, &read.input.unread.items[i], key))

@@ -144,6 +144,8 @@ static bool publish(Background *background, bool has_changed) {
         background_refresh_discovery(background);
         has_changed = true;
     }
+    has_changed |= background->policies.has_config != background->sources.has_seen_config;
+    background->policies.has_config = background->sources.has_seen_config;
     bool is_current = !background->sources.failure.message[0];
     has_changed |= is_current != background->are_policies_current;
     background->are_policies_current = is_current;

@@ -17,7 +17,7 @@ static void add_matches(const KubeDiscovery *discovery, const UsherConfig *confi
         if (!policy_access_has_kind(access, kind) || !kube_resource_has_verb(resource, "list") ||
             (access->verbs & VERB_DELETE && !kube_resource_has_verb(resource, "delete")) ||
             (access->verbs & VERB_PATCH && !kube_resource_has_verb(resource, "patch")) ||
-            exclusions_has_group(config, kind->gvk.group))
+            (access->role != ACCESS_GENERATED && exclusions_has_group(config, kind->gvk.group)))
             continue;
         Str namespace_name = kind->namespaced ? access->namespace_name : STR("");
         Value key = value_string(str_format(arena, "%.*s/%.*s/%.*s/%.*s", STR_ARG(kind->gvk.group),

@@ -18,9 +18,9 @@ typedef struct {
 
 typedef VEC(ServedKind) ServedKindVec;
 
-// Has each resource in one version, and none that an installation excludes. For ACCESS_TARGET it
-// has only those that the policy writes. The result shares nothing with its inputs, and the caller
-// checks the arena.
+// Has each resource in one version, and none that an installation excludes, unless the policy
+// generates it. For ACCESS_TARGET it has only those that the policy writes. The result shares
+// nothing with its inputs, and the caller checks the arena.
 ServedKindVec served_kinds(Arena *arena, const KubeDiscovery *discovery, const UsherConfig *config,
                            const Policy *policy, PolicyAccessRole role);
 

@@ -105,6 +105,7 @@ static Value keep_metadata(Arena *arena, Value object) {
 
 // A source that is gone makes the evaluation fail, so it has to be looked for directly, by the name
 // that its clone has too. The policy's text cannot say where, since its error may be just that.
+// Any object of that name counts, since a source that was restored from a backup has a new uid.
 static bool has_lost_source(TriggerPass *pass, const KindInfo *kind, Value clone) {
     const GenerateRunner *runner = pass->runner;
     Arena *arena = pass->arena;
@@ -123,9 +124,7 @@ static bool has_lost_source(TriggerPass *pass, const KindInfo *kind, Value clone
         .transform = keep_metadata};
     KubeFetched list =
         kube_session_fetch_list(generator_session(runner->generator), arena, &options);
-    return list.fetch.state == KUBE_FETCH_OK &&
-           (recorded.len ? value_item_count(list.value) == 0
-                         : !value_exists(value_item_where(list.value, "metadata.uid", uid)));
+    return list.fetch.state == KUBE_FETCH_OK && value_item_count(list.value) == 0;
 }
 
 // Those of `candidates`, a map from ids to cached objects, that are to be deleted if `desired`

@@ -139,6 +139,13 @@ BackgroundMode generate_mode(const GenerateRunner *runner);
 // The preferred version of a kind, or NULL.
 const KindInfo *generate_find_kind(const Generator *generator, Str group, Str kind);
 
+// The kinds of the policy's triggers or of its objects, but for those that are left alone.
+ServedKindVec generate_served_kinds(const GenerateRunner *runner, Arena *arena,
+                                    const UsherConfig *config, PolicyAccessRole role);
+
+// For GenerateRunner.unserved.
+Str generate_find_unserved(const GenerateRunner *runner, Arena *arena);
+
 // Starts and stops watches, so that the runner has those of its policy, if that is loaded, and one
 // for each of `former_kinds`: see GeneratePolicyRecord. False if memory has run out.
 MUST_USE bool generate_watch(GenerateRunner *runner, Value former_kinds);
@@ -175,7 +182,8 @@ typedef struct {
     bool exists;
     Gvk document_kind, source_kind; // the second is empty for a policy from flags
     Str name, namespace_name;
-    bool cleans_up; // usher acted for it, and its objects are to go when it goes
+    bool cleans_up;  // usher acted for it, and its objects are to go when it goes
+    bool had_config; // if NAME-config has gone since, the policy went with an uninstall
     GenerateMoment written;
     uint64_t first_revision;
     Value kinds; // a list of [group, kind, namespace], for the objects that it may have to delete

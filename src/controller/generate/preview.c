@@ -99,9 +99,8 @@ static ServedKindVec without_left_alone(const GeneratePreview *self, ServedKindV
 // These include the kinds that only an earlier version of the policy generated.
 static ServedKindVec output_kinds(GeneratePreview *self, const GeneratePolicyRecord *record) {
     BackgroundPreview *preview = self->preview;
-    ServedKindVec kinds = without_left_alone(
-        self, served_kinds(&preview->policy_arena, &preview->input->cluster->discovery,
-                           preview->input->config, preview->policy, ACCESS_GENERATED));
+    ServedKindVec kinds = generate_served_kinds(&self->runner, &preview->policy_arena,
+                                                preview->input->config, ACCESS_GENERATED);
     for (size_t i = 0; i < value_item_count(record->kinds); i++) {
         Value row = record->kinds.items[i];
         Str namespace_name = value_str(value_at(row, 2));
@@ -150,6 +149,7 @@ static bool start(GeneratePreview *self) {
     if (!record.exists)
         record.written = runner->written;
     list_outputs(self, &record);
+    runner->unserved = generate_find_unserved(runner, arena);
     runner->written = record.written;
     runner->first_revision = record.first_revision;
     return !preview->work.is_incomplete && !preview->is_stopped && !arena->exhausted;

@@ -36,6 +36,7 @@ GeneratePolicyRecord generate_read_policy(Generator *generator, Arena *arena, St
         .namespace_name = value_text(stored, "namespace"),
         .source_kind = gvk_of(value_field(stored, "source")),
         .cleans_up = value_is_true(value_field(stored, "cleansUp")),
+        .had_config = value_is_true(value_field(stored, "hadConfig")),
         .written = {value_int_or(value_field(stored, "writtenAt"), 0),
                     (uint64_t)value_int_or(value_field(stored, "writtenRevision"), 0)},
         .first_revision = (uint64_t)value_int_or(value_field(stored, "firstRevision"), 0),
@@ -54,6 +55,7 @@ bool generate_write_policy(GenerateRunner *runner, Arena *arena, const GenerateP
                      FIELD("apiVersion", value_string(gvk_api_version(arena, record->source_kind))),
                      FIELD("kind", value_string(record->source_kind.kind)))),
         FIELD("cleansUp", value_bool(record->cleans_up)),
+        FIELD("hadConfig", value_bool(record->had_config)),
         FIELD("writtenAt", value_int(record->written.seconds)),
         FIELD("writtenRevision", value_int((int64_t)record->written.revision)),
         FIELD("firstRevision", value_int((int64_t)record->first_revision)),
@@ -71,6 +73,7 @@ void generate_describe_policy(const GenerateRunner *runner, Arena *arena,
     record->name = str_copy(arena, object_name(policy->document.value));
     record->namespace_name = runner->namespace_name;
     record->source_kind = gvk_make(source.api_version, source.kind);
+    record->had_config = background_policies(runner->generator->background)->has_config;
     record->cleans_up = generate_mode(runner) == BACKGROUND_ACT &&
                         policy->background->synchronizes && !policy->background->orphans;
 }

@@ -22,8 +22,10 @@ static PolicyFate find_fate(GenerateRunner *runner, Arena *arena,
     Gvk gvk = record->document_kind;
     const KindInfo *kind = generate_find_kind(runner->generator, gvk.group, gvk.kind);
     KubeObjectRef source = {gvk_api_version(arena, record->source_kind), record->source_kind.kind};
-    if (source_is_adopted(source) &&
-        !(kind && adopted_has_kind(&background_policies(background)->config->adoption, kind->gvk)))
+    const BackgroundPolicies *policies = background_policies(background);
+    if (source_is_adopted(source)
+            ? !(kind && adopted_has_kind(&policies->config->adoption, kind->gvk))
+            : record->had_config && !policies->has_config)
         return POLICY_IS_ELSEWHERE;
     if (!background_policy_is_deleted(background, runner->key, source))
         return POLICY_MAY_EXIST;

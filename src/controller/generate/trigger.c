@@ -88,10 +88,13 @@ bool generate_has_no_such_triggers(const TriggerPass *pass) {
     const GenerateRunner *runner = pass->runner;
     const KindInfo *kind = generate_find_kind(runner->generator, pass->name.group, pass->name.kind);
     const PolicyAccessVec *accesses = &runner->policy->background->accesses;
-    for (size_t i = 0; kind && i < accesses->len; i++)
-        if (accesses->items[i].role == ACCESS_TRIGGER &&
-            policy_access_has_kind(&accesses->items[i], kind))
+    for (size_t i = 0; kind && i < accesses->len; i++) {
+        // The policy may name a version that the cluster has stopped serving.
+        PolicyAccess access = accesses->items[i];
+        access.gvk.version = kind->gvk.version;
+        if (access.role == ACCESS_TRIGGER && policy_access_has_kind(&access, kind))
             return false;
+    }
     return kind && runner->unserved.len == 0;
 }
 

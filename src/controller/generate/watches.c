@@ -306,51 +306,77 @@ static bool watch_output(GenerateRunner *runner, const KindInfo *kind, Str names
 // gone, because it remembers what it made for the first.
 static bool watch_trigger(GenerateRunner *runner, const KindInfo *kind) {
     Value selector = runner->policy->match.object_selector;
-    Buf text = buf_in(&runner->watch_arena);
-    selector_write(&text, selector);
+    Str text = served_selector(&runner->watch_arena, &runner->policy->match);
     bool synchronizes = runner->policy->background->synchronizes;
-    return add_watch(
-        runner, &runner->triggers,
-        &(GenerateWatch){.generator = runner->generator,
-                         .kind = *kind,
-                         .selector = selector,
-                         .selector_text = buf_str(&text)},
-        (KubeInformerOptions){.namespace_name = runner->namespace_name,
-                              .label_selector = synchronizes ? buf_str(&text) : STR(""),
-                              .on_change = on_trigger_change,
-                              .transform = keep_trigger});
+    return add_watch(runner, &runner->triggers,
+                     &(GenerateWatch){.generator = runner->generator,
+                                      .kind = *kind,
+                                      .selector = selector,
+                                      .selector_text = text},
+                     (KubeInformerOptions){.namespace_name = runner->namespace_name,
+                                           .label_selector = synchronizes ? text : STR(""),
+                                           .on_change = on_trigger_change,
+                                           .transform = keep_trigger});
 }
 
-static bool watch_access(GenerateRunner *runner, const PolicyAccess *access) {
-    const KubeDiscovery *discovery = background_policies(runner->generator->background)->discovery;
-    bool is_served = false;
-    for (size_t i = 0; i < discovery->resources.len; i++) {
-        const KubeResource *resource = &discovery->resources.items[i];
-        if (!policy_access_has_kind(access, &resource->info))
-            continue;
-        is_served = true;
-        if (!kube_resource_has_verb(resource, "watch") ||
-            left_alone_reason(runner->input.left_alone, &resource->info, STR(""), STR("")))
-            continue;
-        if (!(access->role == ACCESS_TRIGGER
-                  ? watch_trigger(runner, &resource->info)
-                  : watch_output(runner, &resource->info, access->namespace_name, false)))
-            return false;
+ServedKindVec generate_served_kinds(const GenerateRunner *runner, Arena *arena,
+                                    const UsherConfig *config, PolicyAccessRole role) {
+    const KubeDiscovery *discovery = generator_discovery(runner->generator);
+    ServedKindVec kinds = served_kinds(arena, discovery, config, runner->policy, role);
+    size_t kept = 0;
+    for (size_t i = 0; i < kinds.len; i++) {
+        const KindInfo *kind = &kinds.items[i].kind;
+        const KubeResource *resource = kube_discovery_kind(discovery, kind->gvk);
+        if (resource && kube_resource_has_verb(resource, "watch") &&
+            !left_alone_reason(runner->input.left_alone, kind, STR(""), STR("")))
+            kinds.items[kept++] = kinds.items[i];
     }
-    if (!is_served && access->role == ACCESS_TRIGGER)
-        runner->unserved = str_format(&runner->watch_arena, "%.*s %.*s",
-                                      STR_ARG(gvk_api_version(&runner->watch_arena, access->gvk)),
-                                      STR_ARG(access->gvk.kind));
-    return true;
+    kinds.len = kept;
+    return kinds;
 }
 
-// The accesses to all namespaces come first, since they cover the others.
-static bool watch_policy(GenerateRunner *runner) {
+// A rule stands for every combination of its groups, versions and resources, most of which need not
+// exist. So it is enough that each resource is served in one of them.
+Str generate_find_unserved(const GenerateRunner *runner, Arena *arena) {
+    const KubeDiscovery *discovery = generator_discovery(runner->generator);
     const PolicyAccessVec *accesses = &runner->policy->background->accesses;
-    for (size_t i = 0; i < 2 * accesses->len; i++) {
-        const PolicyAccess *access = &accesses->items[i % accesses->len];
-        if ((access->namespace_name.len == 0) == (i < accesses->len) &&
-            !watch_access(runner, access))
+    MapBuilder served = {.arena = arena};
+    for (size_t i = 0; i < accesses->len; i++) {
+        const PolicyAccess *access = &accesses->items[i];
+        for (size_t j = 0; access->role == ACCESS_TRIGGER && j < discovery->resources.len; j++) {
+            const KindInfo *kind = &discovery->resources.items[j].info;
+            if (!policy_access_has_kind(access, kind))
+                continue;
+            // An access names a kind, a resource or "*".
+            map_put(&served, value_string(kind->gvk.kind), value_null());
+            map_put(&served, value_string(kind->resource), value_null());
+            map_put(&served, value_string(access->gvk.kind), value_null());
+        }
+    }
+    for (size_t i = 0; i < accesses->len; i++) {
+        Gvk gvk = accesses->items[i].gvk;
+        if (accesses->items[i].role == ACCESS_TRIGGER &&
+            !value_exists(map_find(&served, value_string(gvk.kind))))
+            return str_format(arena, "%.*s %.*s", STR_ARG(gvk_api_version(arena, gvk)),
+                              STR_ARG(gvk.kind));
+    }
+    return STR("");
+}
+
+// The watches of all namespaces come first, since they cover the others.
+static bool watch_policy(GenerateRunner *runner) {
+    Arena *arena = &runner->watch_arena;
+    const UsherConfig *config = background_policies(runner->generator->background)->config;
+    ServedKindVec triggers = generate_served_kinds(runner, arena, config, ACCESS_TRIGGER);
+    ServedKindVec outputs = generate_served_kinds(runner, arena, config, ACCESS_GENERATED);
+    runner->unserved = generate_find_unserved(runner, arena);
+    for (size_t i = 0; i < triggers.len; i++)
+        if (!watch_trigger(runner, &triggers.items[i].kind))
+            return false;
+    for (size_t i = 0; i < 2 * outputs.len; i++) {
+        const ServedKind *output = &outputs.items[i % outputs.len];
+        if ((output->namespace_name.len == 0) == (i < outputs.len) &&
+            !watch_output(runner, &output->kind, output->namespace_name, false))
             return false;
     }
     return true;
