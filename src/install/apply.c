@@ -2,8 +2,10 @@
 
 #include "base/printable.h"
 #include "data/build.h"
+#include "data/json.h"
 #include "install/controller_objects.h"
 #include "k8s/minimal_crd.h"
+#include "k8s/well_known.h"
 #include "kube/permissions.h"
 
 #define NAMESPACE_POLL_MS 500
@@ -237,17 +239,39 @@ static bool differs(Value wanted, Value before, Value after) {
     return false;
 }
 
-// Server-side apply leaves the fields that `usher policy apply` has added to a pack.
-static bool remove_applied_fields(const InstallTarget *target, Value object, KubeReply *reply,
-                                  Diag *diag) {
+// Server-side apply leaves the keys of a ConfigMap that another manager has set. Gives a merge
+// patch that removes those which `usher policy apply` has added to a pack, and those of manifests
+// from
+// --print that kubectl has applied. Absent if there are none.
+static Value leftovers_patch(Arena *arena, InstallId id, Value wanted, Value stored) {
+    Value patch = NO_VALUE, printed;
+    if (install_is_param(wanted) ||
+        (!install_is_policy(id, wanted) && !usher_is_config(id.name, wanted)))
+        return patch;
+    if (!json_parse_text(arena, value_str(object_annotation(stored, LAST_APPLIED_ANNOTATION)),
+                         &printed, &(Diag){0}))
+        printed = NO_VALUE;
+    Value foreign = value_field(printed, "data"), removed = NO_VALUE;
+    if (value_exists(object_annotation(stored, USHER_APPLIED_ANNOTATION))) {
+        patch = value_with_path(arena, patch, "metadata.annotations",
+                                MAP_OF(arena, FIELD(USHER_APPLIED_ANNOTATION, value_null())));
+        foreign = value_with(arena, foreign, STR(USHER_SETTINGS_KEY), value_null());
+    }
+    for (size_t i = 0; i < value_member_count(foreign); i++) {
+        Value key = foreign.members[i].key;
+        if (value_exists(value_find(value_field(stored, "data"), key)) &&
+            !value_exists(value_find(value_field(wanted, "data"), key)))
+            removed = value_with(arena, removed, value_str(key), value_null());
+    }
+    return value_exists(removed) ? value_with(arena, patch, STR("data"), removed) : patch;
+}
+
+static bool remove_leftovers(const InstallTarget *target, Value object, KubeReply *reply,
+                             Diag *diag) {
     Arena *arena = target->arena;
-    if (!install_is_policy(target->id, object) ||
-        !value_exists(object_annotation(reply->json, USHER_APPLIED_ANNOTATION)))
+    Value patch = leftovers_patch(arena, target->id, object, reply->json);
+    if (!value_exists(patch))
         return true;
-    Value patch = value_with_path(arena, NO_VALUE, "metadata.annotations",
-                                  MAP_OF(arena, FIELD(USHER_APPLIED_ANNOTATION, value_null())));
-    if (!value_exists(value_path(object, "data." USHER_SETTINGS_KEY)))
-        patch = value_with_path(arena, patch, "data." USHER_SETTINGS_KEY, value_null());
     KubeRequest request = kube_merge_patch(arena, install_target_locate(target, object), patch);
     kube_session_send(target->session, arena, &request, reply);
     return reply->ok || fail_to_apply(target, object, reply, diag);
@@ -256,7 +280,7 @@ static bool remove_applied_fields(const InstallTarget *target, Value object, Kub
 static bool apply_one(const InstallTarget *target, Value object, Value current, Diag *diag) {
     KubeReply reply;
     if (!send_apply(target, object, false, &reply, diag) ||
-        !remove_applied_fields(target, object, &reply, diag))
+        !remove_leftovers(target, object, &reply, diag))
         return false;
     const char *outcome = !value_is_set(current)                 ? "created"
                           : differs(object, current, reply.json) ? "changed"
@@ -335,7 +359,7 @@ bool apply_describe(const InstallTarget *target, const ApplyPlan *plan, Buf *out
         else if (!send_apply(target, object, true, &reply, diag))
             return false;
         else if (differs(object, current, reply.json) ||
-                 value_exists(object_annotation(current, USHER_APPLIED_ANNOTATION)))
+                 value_exists(leftovers_patch(target->arena, target->id, object, current)))
             write_action(out, target, "change", object);
         else
             unchanged++;

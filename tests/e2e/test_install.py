@@ -219,10 +219,13 @@ def test_client_ca_admits_the_api_server_alone(pod_cluster, usher):
 
 
 def test_printed_manifests_work_and_can_be_taken_over(here, usher):
-    flags = ["-p", usher.write("stamp.yaml", *stamp_policy(1)), "--port", 443]
-    here.cluster.kubectl("apply", "-f", "-", stdin=here.install(*flags, "--print").stdout)
+    flags = ["-p", usher.write("stamp.yaml", *stamp_policy(1)), "--port", 443, "--pack=argo-ttl"]
+    printed = here.install(*flags, "--print", "--set=argo-ttl.default=1h", "--object-selector=!a")
+    here.cluster.kubectl("apply", "-f", "-", stdin=printed.stdout)
     wait_until(lambda: stamp_in(here) == "1", "the policy to act")
     here.install(*flags, "--mode", "warn")
+    assert "objectSelector" not in here.api.get(here.own("ConfigMap", "-config"))["data"]
+    assert "settings" not in here.api.get(here.own("ConfigMap", "-pack-argo-ttl"))["data"]
     reply = here.api.dry_run(to_stamp())
     assert "data" not in reply.json and reply.warnings
 
