@@ -56,7 +56,9 @@ def group_of(number: int, deployment: Object, replica_set: Object, pod: Object) 
     def copy(sample: Object, suffix: str, owners: list[Object]) -> Object:
         names = {"name": f"app-{number}{suffix}", "namespace": namespace_of(number * GROUP)}
         obj = {**sample, "metadata": {**sample["metadata"], **names, "uid": str(uuid.uuid4())}}
-        return owned_by(owners[-1], obj) if owners else obj
+        if owners:
+            obj = owned_by(owners[-1], obj)
+        return obj
 
     owners: list[Object] = []
     for sample, suffix in ((deployment, ""), (replica_set, "-5d8f7c")) if WORKLOAD_PODS else ():
