@@ -138,19 +138,19 @@ static Value problems_of(Lister *lister, const InventoryEntry *entry, PolicyStat
 }
 
 static Value source_value(const Lister *lister, const InventoryEntry *entry) {
-    static const char *const keepers[] = {[KEEPER_POLICY_APPLY] = "usher policy",
-                                          [KEEPER_INSTALL] = "usher install",
-                                          [KEEPER_HELM] = "Helm"};
+    static const char *const managers[] = {[MANAGED_BY_POLICY_APPLY] = "usher policy",
+                                           [MANAGED_BY_INSTALL] = "usher install",
+                                           [MANAGED_BY_HELM] = "Helm"};
     Arena *arena = lister->arena;
     if (inventory_is_adopted(entry))
         return MAP_OF(arena, FIELD("type", value_cstr("adopted")));
     Value name = value_string(entry->source->key);
     Str pack = inventory_pack_of(&lister->snapshot->inventory, entry->source);
-    ConfigMapKeeper keeper =
-        snapshot_keeper_of(lister->target->id, map_find(&lister->config_maps, name));
+    ConfigMapManager manager =
+        snapshot_manager_of(lister->target->id, map_find(&lister->config_maps, name));
     return MAP_OF(arena, FIELD("type", value_cstr(pack.len ? "pack" : "configMap")),
                   FIELD("pack", value_string_or_absent(pack)), FIELD("configMap", name),
-                  FIELD("writtenBy", value_string_or_absent(str_from(keepers[keeper]))));
+                  FIELD("writtenBy", value_string_or_absent(str_from(managers[manager]))));
 }
 
 static const char *engine_of(const InventoryEntry *entry) {

@@ -36,12 +36,12 @@ bool snapshot_read(const InstallTarget *target, Snapshot *out, Diag *diag) {
     return !arena->exhausted || diag_no_memory(diag);
 }
 
-ConfigMapKeeper snapshot_keeper_of(InstallId id, Value config_map) {
+ConfigMapManager snapshot_manager_of(InstallId id, Value config_map) {
     if (install_may_prune(id, config_map))
-        return KEEPER_INSTALL;
+        return MANAGED_BY_INSTALL;
     if (str_is(install_label(config_map, LABEL_MANAGED_BY), "Helm"))
-        return KEEPER_HELM;
+        return MANAGED_BY_HELM;
     return value_exists(object_annotation(config_map, USHER_APPLIED_ANNOTATION))
-               ? KEEPER_POLICY_APPLY
-               : KEEPER_USER;
+               ? MANAGED_BY_POLICY_APPLY
+               : MANAGED_BY_USER;
 }

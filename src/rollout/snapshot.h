@@ -18,10 +18,10 @@ MUST_USE bool snapshot_read(const InstallTarget *target, Snapshot *out, Diag *di
 
 // Who writes a policy ConfigMap.
 typedef enum {
-    KEEPER_USER,
-    KEEPER_POLICY_APPLY,
-    KEEPER_INSTALL,
-    KEEPER_HELM,
-} ConfigMapKeeper;
+    MANAGED_BY_USER,
+    MANAGED_BY_POLICY_APPLY,
+    MANAGED_BY_INSTALL,
+    MANAGED_BY_HELM,
+} ConfigMapManager;
 
-ConfigMapKeeper snapshot_keeper_of(InstallId id, Value config_map);
+ConfigMapManager snapshot_manager_of(InstallId id, Value config_map);

@@ -173,14 +173,14 @@ bool update_check(PolicyUpdate *update, Diag *diag) {
 // ---- Notes ----
 
 static const char *note_of(InstallId id, const ConfigMapWrite *write) {
-    switch (snapshot_keeper_of(id, config_map_of(write))) {
-    case KEEPER_INSTALL:
+    switch (snapshot_manager_of(id, config_map_of(write))) {
+    case MANAGED_BY_INSTALL:
         return "is from 'usher install'. The next install undoes this change, unless its flags and "
                "files have it too";
-    case KEEPER_HELM:
+    case MANAGED_BY_HELM:
         return "belongs to a Helm release. The next upgrade undoes this change, unless its values "
                "have it too. Helm 4 stops at a conflict unless it is given --force-conflicts";
-    case KEEPER_USER:
+    case MANAGED_BY_USER:
         return "was not written by usher. If a file or a repository defines it, make the same "
                "change there";
     default:

@@ -1,6 +1,6 @@
 // source/intact.h: whether a catalog has a policy as its author last wrote it, with all its
 // exceptions. Admission goes on with a last good version, and without an exception that does not
-// load. What cannot be undone must not. Pure.
+// load. A deletion cannot be undone, so it must wait instead. Pure.
 #pragma once
 
 #include "source/catalog.h"

@@ -39,12 +39,13 @@ static inline uint64_t adopted_version_hash(Str uid, Value content) {
     return hash_combine(hash_str(uid), value_hash(content));
 }
 
-// One loading of the files, and one of everything. Each is allocated on the heap.
+// The policies that were loaded from files. It is allocated on the heap.
 typedef struct {
     Arena arena;
     LoadedPolicies loaded;
 } LoadedFiles;
 
+// The catalogs that were loaded from all sources. It is allocated on the heap.
 typedef struct {
     Arena arena;
     InstalledPolicies policies;
