@@ -86,8 +86,6 @@ bool tenancy_is_token(Value object) {
 // A subresource counts as its object here, since usher itself sends no request to it.
 static bool add_matched(Arena *arena, const Policy *policy, PolicyAccessVec *out) {
     size_t first = out->len;
-    if (!policy_acts_at_admission(policy))
-        return true;
     // An access with this verb keeps the rules that name only a subresource.
     if (!policy_access_add_rules(arena, policy, policy->match.rules,
                                  (PolicyAccess){ACCESS_TARGET, VERB_PATCH}, out) ||
@@ -103,26 +101,31 @@ static bool add_matched(Arena *arena, const Policy *policy, PolicyAccessVec *out
     return true;
 }
 
-static bool add_lookups(Arena *arena, const Policy *policy, PolicyAccessVec *out) {
-    for (size_t i = 0; i < policy->lookups.len; i++) {
-        PolicyAccess access = policy_access_of_lookup(&policy->lookups.items[i], ACCESS_LOOKUP);
+static bool add_lookups(Arena *arena, const Policy *policy, const CelLookupVec *lookups,
+                        PolicyAccessVec *out) {
+    for (size_t i = 0; i < lookups->len; i++) {
+        PolicyAccess access = policy_access_of_lookup(&lookups->items[i], ACCESS_LOOKUP);
         access.verbs = VERB_LIST;
         if (!policy_access_add(arena, policy, access, out))
             return false;
     }
-    return policy->param_kind.kind.len == 0 ||
-           policy_access_add(arena, policy,
-                             (PolicyAccess){ACCESS_LOOKUP, VERB_LIST, policy->param_kind}, out);
+    return true;
 }
 
 // What the policy reads and writes, apart from the requests that it only validates.
 static bool add_all(Arena *arena, const Policy *policy, PolicyAccessVec *out) {
-    if (policy->kind == POLICY_MUTATING && !add_matched(arena, policy, out))
+    const PolicyExisting *existing = policy->background ? policy->background->existing : NULL;
+    if (policy->kind == POLICY_MUTATING && policy_acts_at_admission(policy) &&
+        !add_matched(arena, policy, out))
         return false;
     for (size_t i = 0; policy->background && i < policy->background->accesses.len; i++)
         if (!VEC_PUSH(arena, out, policy->background->accesses.items[i]))
             return false;
-    return add_lookups(arena, policy, out);
+    return add_lookups(arena, policy, &policy->lookups, out) &&
+           (!existing || add_lookups(arena, policy, &existing->lookups, out)) &&
+           (policy->param_kind.kind.len == 0 ||
+            policy_access_add(arena, policy,
+                              (PolicyAccess){ACCESS_LOOKUP, VERB_LIST, policy->param_kind}, out));
 }
 
 // ---- The rules ----
@@ -199,7 +202,7 @@ bool tenancy_add_author_accesses(Arena *arena, const Policy *policy, PolicyAcces
         access.verbs = (access.verbs & VERBS_TO_WRITE) | (reads ? VERB_LIST : 0);
         has_room = !access.verbs || VEC_PUSH(arena, out, access);
     }
-    // A policy that judges other users' Secrets sees their data.
+    // A policy that judges other users' Secrets sees their data, at admission or for a report.
     for (size_t i = 0; has_room && i < matched.len; i++)
         has_room = !tenancy_covers_secrets(&matched.items[i]) ||
                    policy_access_add(arena, policy, secrets, out);

@@ -1,4 +1,5 @@
 // What a namespaced policy may write in a cluster.
+#include "base/printable.h"
 #include "policy/tenancy.h"
 #include "support/kyverno.h"
 
@@ -18,6 +19,15 @@
                               "dyn('v1'), 'kind': dyn('" kind "'), 'metadata': dyn({'name': "      \
                               "'n'})}])\"}]")
 #define SECRET_DATA "resource.Get('v1', 'secrets', 'key').data.a"
+#define MUTATING_STORED(targets)                                                                   \
+    KYVERNO("NamespacedMutatingPolicy", OWN,                                                       \
+            RULE("", "configmaps") "evaluation: {mutateExisting: {enabled: true}}, " targets)
+#define FINDER(expression) "targetMatchConstraints: {expression: \"" expression "\"}"
+#define TARGET_CONDITION(expression)                                                               \
+    "targetMatchConditions: [{name: c, expression: \"" expression "\"}]"
+#define VALIDATING(resource, more)                                                                 \
+    KYVERNO("NamespacedValidatingPolicy", OWN,                                                     \
+            RULE("", resource) "validations: [{expression: 'true'}]" more)
 
 static void only_what_tenants_usually_write_loads(void **state) {
     (void)state;
@@ -43,6 +53,10 @@ static void only_what_tenants_usually_write_loads(void **state) {
         {MUTATING("", "pods", SECRET_DATA), "may write only Secrets"},
         {MUTATING("", "resourcequotas/status", "'b'"), "may not write resourcequotas"},
         {MUTATING("rbac.authorization.k8s.io", "roles", "'b'"), "may not write roles"},
+        {MUTATING_STORED(FINDER("resource.Get('v1', 'configmaps', 'a')"))},
+        {MUTATING_STORED(TARGET_CONDITION(SECRET_DATA " < 'm'")), "may write only Secrets"},
+        {MUTATING_STORED(FINDER("resource.Get('v1', 'configmaps', string(" SECRET_DATA "))")),
+         "may write only Secrets"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         NodeVec documents = test_documents(rows[i].document);
@@ -58,7 +72,41 @@ static void only_what_tenants_usually_write_loads(void **state) {
     }
 }
 
+// The kinds that the author of the document must be allowed to list.
+static Str kinds_to_list(const char *document) {
+    Arena *arena = test_arena();
+    NodeVec documents = test_documents(document);
+    const PolicySet *set;
+    PolicyAccessVec accesses = {0};
+    StrVec kinds = {0};
+    assert_true(policy_set_load(arena, &documents, &(PolicyOptions){.is_for_cluster = true}, &set,
+                                &(DiagVec){0}, &(Diag){0}));
+    assert_true(tenancy_add_author_accesses(arena, policy_set_at(set, 0), &accesses));
+    for (size_t i = 0; i < accesses.len; i++)
+        if (accesses.items[i].verbs & VERB_LIST)
+            str_vec_add_unique(arena, &kinds, accesses.items[i].gvk.kind);
+    return str_join(arena, &kinds, " ");
+}
+
+static void the_author_must_be_able_to_read_what_the_policy_does(void **state) {
+    (void)state;
+    static const struct {
+        const char *document, *kinds;
+    } rows[] = {
+        {VALIDATING("pods", ""), ""},
+        {VALIDATING("secrets", ""), "Secret"},
+        {VALIDATING("secrets", ", evaluation: {admission: {enabled: false}}"), "Secret"},
+        {MUTATING_STORED(TARGET_CONDITION("resource.Get('v1', 'services', 'a') != null")),
+         "configmaps Service"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        expect_text(rows[i].document, kinds_to_list(rows[i].document), rows[i].kinds);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(only_what_tenants_usually_write_loads)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_what_tenants_usually_write_loads),
+        cmocka_unit_test(the_author_must_be_able_to_read_what_the_policy_does),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
