@@ -114,6 +114,28 @@ def test_the_validator_reviews_the_author(cluster, site):
                "a warning in place of the refusal")
 
 
+def test_a_tenant_s_policy_can_always_be_removed(site):
+    api, team = site.api, site.workplace()
+    site.grant(reading_rules("kyverno"))
+    site.configure(adopt="kyverno")
+    replica = site.start()
+    everything = {**rule("*", "*", "*"), "operations": ["*"]}
+    policy = kyverno_policy("Validating", "p", [everything], team,
+                            validations=[{"expression": "false"}])
+    policy["metadata"].update(finalizers=["example.com/hold"], labels={"a": "b"})
+    api.create(policy)
+    wait_until(lambda: not api.dry_run(reference("v1", "ConfigMap", "c", team)).ok,
+               "the policy was enforced")
+    site.stop(replica)
+    api.apply(policy)
+    for change in ({"spec": {"failurePolicy": "Ignore"}}, {"metadata": {"labels": None}},
+                   {"metadata": {"annotations": {"usher.internal/mode": "warn"}}}):
+        assert "guard-tenants" in api.try_patch(policy, change).message
+    api.delete(policy)
+    api.patch(policy, {"metadata": {"finalizers": None}})
+    assert api.try_get(policy).status == 404
+
+
 def test_install_grants_little_for_a_tenant_s_text(cluster, usher):
     greedy, modest = cluster.namespace(), cluster.namespace()
     policies = [forbidding("reads", namespace=greedy, validations=READS_SECRET),

@@ -5,6 +5,7 @@
 #include "data/json.h"
 #include "data/multimap.h"
 #include "data/selector.h"
+#include "k8s/name_list.h"
 #include "offline/templates.h"
 #include "policy/dialect/engine_exclusions.h"
 #include "source/adopted.h"
@@ -199,7 +200,34 @@ static Value condition(Arena *arena, const char *name, Str expression) {
                   FIELD("expression", value_string(expression)));
 }
 
-// Adds conditions that cannot fail, and that are false only where usher would run no member. They
+static bool has_rule_for(const KeyedGroup *group, const EngineKind *kind) {
+    for (size_t i = 0; i < group->members.len; i++) {
+        Value rules = group->members.items[i].rules;
+        for (size_t j = 0; j < value_item_count(rules); j++)
+            if (name_list_matches(value_field(rules.items[j], "apiGroups"), str_from(kind->group)))
+                return true;
+    }
+    return false;
+}
+
+// A tenant's policy never judges the writes of tenants' policies. It could otherwise keep an
+// administrator from deleting it, and with it the namespace. Absent if no rule can match those.
+static Value spare_tenant_policies(Arena *arena, const KeyedGroup *group) {
+    StrVec spared = {0};
+    for (const PolicyEngine *const *engine = policy_engines; *engine; engine++)
+        for (const EngineKind *kind = (*engine)->kinds; kind->group; kind++)
+            if (engine_kind_is_for_tenants(kind) && has_rule_for(group, kind))
+                (void)VEC_PUSH(arena, &spared,
+                               str_format(arena, "%s.%s", kind->resource, kind->group));
+    if (spared.len == 0)
+        return NO_VALUE;
+    return condition(
+        arena, "usher.internal/spare-policies",
+        str_format(arena, "!(request.resource.resource + '.' + request.resource.group in %.*s)",
+                   STR_ARG(json_text(arena, value_string_list(arena, &spared)))));
+}
+
+// Adds conditions that cannot fail, and that are false only where no member is to run. They
 // matter most while usher is down, when a rule for "*" would otherwise refuse nearly every write.
 // A JSON list of strings is also valid CEL.
 static Value with_key_conditions(Arena *arena, const KeyedGroup *group, Value conditions) {
@@ -217,6 +245,9 @@ static Value with_key_conditions(Arena *arena, const KeyedGroup *group, Value co
     if (group->key.is_for_templates)
         list_add(&all, condition(arena, "usher.internal/new-template",
                                  str_from(template_due_expression)));
+    Value spares = group->key.tenant.len > 0 ? spare_tenant_policies(arena, group) : NO_VALUE;
+    if (value_exists(spares))
+        list_add(&all, spares);
     const EngineExclusions *engine = engine_exclusions_named(group->key.engine);
     if (engine && engine->user_groups) {
         Str listed = json_text(arena, value_word_list(arena, engine->user_groups));
@@ -316,6 +347,19 @@ static Value adopted_rules(Arena *arena, const PolicyEngineVec *engines, bool is
     return list_finish(&rules);
 }
 
+// Skips the updates that the validator allows unseen. While usher is down, a policy can then still
+// lose a finalizer, and a GitOps tool can apply it again on its way to repairing usher.
+static Value changed_policy_condition(Arena *arena) {
+    static const char *const paths[] = {"spec", "metadata.labels", "metadata.annotations"};
+    Buf text = buf_in(arena);
+    buf_add_cstr(&text, "request.operation != 'UPDATE'");
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        buf_printf(&text, " || (has(object.%s) ? object.%s : {}) != ", paths[i], paths[i]);
+        buf_printf(&text, "(has(oldObject.%s) ? oldObject.%s : {})", paths[i], paths[i]);
+    }
+    return condition(arena, "usher.internal/changed-policy", buf_str(&text));
+}
+
 // These webhooks have no selectors. That for tenants fails closed, or a tenant who kept usher busy
 // could skip the review of their access. Like any other, it first waits for a connectivity probe.
 static void plan_adopted_validators(Arena *arena, const PolicyEngineVec *engines,
@@ -331,6 +375,7 @@ static void plan_adopted_validators(Arena *arena, const PolicyEngineVec *engines
         return;
     bool is_proved = !value_exists(input->may_fail_closed) || input->tenants_fail_closed;
     tenants.key.fails_closed = !input->config->warn_only && is_proved;
+    tenants.policy_conditions = LIST_OF(arena, changed_policy_condition(arena));
     tenants.group = tenants.key.fails_closed ? tenants.name : STR(USHER_VALIDATOR_GROUP);
     plan->holds_back |= !input->config->warn_only && !is_proved;
     (void)VEC_PUSH(arena, &plan->webhooks, tenants);
