@@ -115,14 +115,15 @@ static BackgroundDeletion send_deletion(Background *background, Arena *arena,
     if (kube_is_conflict(&reply))
         return DELETION_CHANGED;
     *diag = kube_explain_failure(&reply, KUBE_ADVICE_USHER, "delete", target);
-    if (kube_is_inconclusive(&reply) || reply.status == 429 || reply.status >= 500)
+    if (kube_is_inconclusive(&reply))
         return DELETION_FAILED;
+    // A webhook sees the Secret, and chooses both the message and the code.
     if (target.group.len == 0 && str_is(target.resource, "secrets"))
         diag_set(diag, NO_SPAN,
                  "the API server answered %d (%.*s); its message is not shown, because it may "
                  "quote the Secret",
                  reply.status, STR_ARG(reply.reason));
-    return DELETION_REFUSED;
+    return reply.status == 429 || reply.status >= 500 ? DELETION_FAILED : DELETION_REFUSED;
 }
 
 BackgroundDeletion background_delete(Background *background, Arena *arena, BackgroundDeletions *run,
