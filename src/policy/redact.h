@@ -58,11 +58,8 @@ Value redact_patch(Redactor *redactor, Value patch, Secrecy secrecy);
 // `kind` is that of the request's objects.
 
 // The result's message. If its messageExpression reads a Secret's data, only the constant texts of
-// that expression are kept. An error is hidden whole if the policy can see any Secret. A dialect
-// may put the error of a messageExpression in the message: `had_message_error` says that there was
-// one.
-Str redact_result_message(Arena *arena, const PolicyResult *result, Gvk kind,
-                          bool had_message_error);
+// that expression are kept. An error is hidden whole if the policy can see any Secret.
+Str redact_result_message(Arena *arena, const PolicyResult *result, Gvk kind);
 
 // The first `limit` of the *total paths that a POLICY_OUTCOME_MUTATED has changed. A new key is
 // hidden if it may have been computed from a Secret's data.

@@ -61,6 +61,8 @@ typedef struct {
     // The binding is in warn mode, so the change, generation or deletion is not carried out.
     bool warn_only;
     bool would_deny; // but for `warn_only`, which has replaced ACTION_DENY with ACTION_WARN
+    // The `message` of this failure has the error of the validation's messageExpression.
+    bool quotes_error;
     PolicyRuleType rule_type;
     size_t rule;         // from 0; of POLICY_OUTCOME_MUTATED, the first mutation with an effect
     Str message;         // names neither the policy nor the binding; may quote the object

@@ -105,7 +105,8 @@ static Str message_of(const OutcomeTexts *texts) {
         cause->rule_type == POLICY_RULE_VALIDATION) {
         const PolicyValidation *validation =
             &outcome->source.policy->validations.items[cause->rule];
-        if (is_secret(texts, &validation->message_expression))
+        if ((texts->reads_secrets && cause->quotes_error) ||
+            is_secret(texts, &validation->message_expression))
             return validation->message.len ? validation->message : STR(HIDDEN_MESSAGE);
     }
     return redact_text(texts->redactor, outcome->message);

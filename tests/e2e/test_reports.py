@@ -232,12 +232,15 @@ def test_results_have_the_fields_that_dashboards_read_and_no_secret(scene):
         failing("quoting", secrets, {"message": "weak", "messageExpression": part},
                 auditAnnotations=[{"key": "part", "valueExpression": part}]),
         failing("naming", secrets, {"messageExpression": "'bad ' + object.metadata.name"}),
+        failing("stumbling", secrets,
+                {"messageExpression": f"{{'a': 1}}[{part}] > 0 ? 'high' : 'low'"}),
         failing("erring", secrets, {"expression": f"object.data[{part}] == ''"}))
     with scene.controller() as controller:
         report = scene.wait_for(
             namespace, "fail trial ConfigMap/c", "pass excused ConfigMap/c",
             "fail rated ConfigMap/c", "warn defaulted ConfigMap/c", "warn unscored ConfigMap/c",
-            "fail quoting Secret/s", "fail naming Secret/s", "error erring Secret/s")
+            "fail quoting Secret/s", "fail naming Secret/s", "fail stumbling Secret/s",
+            "error erring Secret/s")
     results = {result["policy"]: result for result in report["results"]}
     assert results["rated"].pop("timestamp").keys() == {"seconds", "nanos"}
     assert results["rated"].pop("resources")[0]["namespace"] == namespace

@@ -35,14 +35,14 @@ static void add_constant_parts(Buf *out, const CelExpr *expr) {
     }
 }
 
-static Str failure_message(Arena *arena, const PolicyResult *result, Gvk kind, bool is_error) {
+static Str failure_message(Arena *arena, const PolicyResult *result, Gvk kind) {
     const Policy *policy = result->source.policy;
     const PolicyValidation *validation = &policy->validations.items[result->rule];
     const Expression *expression = &validation->message_expression;
     if (!expression->program || str_eq(result->message, validation->message))
         return result->message;
     SecretTaint taint;
-    if (!is_error && taint_init(arena, policy, kind, &taint) &&
+    if (!result->quotes_error && taint_init(arena, policy, kind, &taint) &&
         !is_tainted(arena, &taint, expression))
         return result->message;
     Buf text = buf_in(arena);
@@ -56,13 +56,12 @@ static bool is_harmless(PolicyErrorCause cause) {
            cause == POLICY_ERROR_RESULT_TYPE || cause == POLICY_ERROR_NO_SCHEMA;
 }
 
-Str redact_result_message(Arena *arena, const PolicyResult *result, Gvk kind,
-                          bool had_message_error) {
+Str redact_result_message(Arena *arena, const PolicyResult *result, Gvk kind) {
     const Policy *policy = result->source.policy;
     if (!policy || result->outcome == POLICY_OUTCOME_EXCEPTED || !may_see_secrets(policy, kind))
         return result->message;
     if (result->outcome == POLICY_OUTCOME_FAIL && result->rule_type == POLICY_RULE_VALIDATION)
-        return failure_message(arena, result, kind, had_message_error);
+        return failure_message(arena, result, kind);
     return is_harmless(result->cause)
                ? result->message
                : STR("an error that may quote a Secret: " REDACTED_IN_REPORT);

@@ -22,9 +22,6 @@ const DecisionNames decision_names[DECISION_TYPE_COUNT] = {
 
 static void observe(void *self, const PolicyEvent *event) {
     DecisionObserver *observer = self;
-    if (event->type == POLICY_EVENT_MESSAGE && event->outcome == POLICY_OUTCOME_ERROR)
-        map_put(&observer->message_errors,
-                value_address(&event->policy->validations.items[event->index]), value_bool(true));
     if (event->type != POLICY_EVENT_EXCEPTION || event->outcome != POLICY_OUTCOME_PASS)
         return;
     PartialException used = {{event->policy, event->binding},
@@ -34,8 +31,7 @@ static void observe(void *self, const PolicyEvent *event) {
 }
 
 void decision_observer_start(DecisionObserver *observer, Arena *arena) {
-    *observer = (DecisionObserver){
-        .observer = {observer, observe}, .arena = arena, .message_errors.arena = arena};
+    *observer = (DecisionObserver){.observer = {observer, observe}, .arena = arena};
 }
 
 // ---- Afterwards ----
@@ -72,12 +68,7 @@ static Str changed_paths(Arena *arena, const PolicyResult *result, Gvk kind) {
 }
 
 static Str message_of(const DecisionObserver *observer, const PolicyResult *result, Gvk kind) {
-    bool had_message_error =
-        result->source.policy && result->rule_type == POLICY_RULE_VALIDATION &&
-        value_exists(
-            map_find(&observer->message_errors,
-                     value_address(&result->source.policy->validations.items[result->rule])));
-    return str_trim(redact_result_message(observer->arena, result, kind, had_message_error));
+    return str_trim(redact_result_message(observer->arena, result, kind));
 }
 
 static void add_results(const DecisionObserver *observer, const Verdict *verdict,

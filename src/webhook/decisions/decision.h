@@ -59,7 +59,6 @@ typedef struct {
     PolicyObserver observer; // for AdmitOptions
     Arena *arena;
     VEC(PartialException) exceptions;
-    MapBuilder message_errors; // has the address of each validation whose message had an error
 } DecisionObserver;
 
 void decision_observer_start(DecisionObserver *observer, Arena *arena);

@@ -61,19 +61,25 @@ Str kyverno_default_message(Arena *arena, size_t index) {
     return str_format(arena, "CEL expression validation failed at index %zu", index);
 }
 
-static Str message_of(const Evaluation *evaluation, Activation *activation, size_t index) {
+static PolicyResult failure_of(const Evaluation *evaluation, Activation *activation, size_t index) {
     Arena *arena = evaluation->context->arena;
     const PolicyValidation *validation = &activation->policy->validations.items[index];
-    Str message = validation->message;
+    PolicyResult failure = {.outcome = POLICY_OUTCOME_FAIL,
+                            .rule_type = POLICY_RULE_VALIDATION,
+                            .rule = index,
+                            .message = validation->message};
     if (validation->message_expression.program) {
         Value value = activation_run(activation, &validation->message_expression);
-        message = value_str(value);
-        evaluation_notify(evaluation, POLICY_EVENT_MESSAGE, index, value, message.len > 0);
-        if (cel_is_error(value))
-            return str_concat(arena, STR("failed to evaluate message expression: "),
-                              cel_error_text(value));
+        failure.message = value_str(value);
+        evaluation_notify(evaluation, POLICY_EVENT_MESSAGE, index, value, failure.message.len > 0);
+        failure.quotes_error = cel_is_error(value);
+        if (failure.quotes_error)
+            failure.message = str_concat(arena, STR("failed to evaluate message expression: "),
+                                         cel_error_text(value));
     }
-    return message.len > 0 ? message : kyverno_default_message(arena, index);
+    if (failure.message.len == 0)
+        failure.message = kyverno_default_message(arena, index);
+    return failure;
 }
 
 // Stops at the first validation that is false or has an error, and gives what came of that one.
@@ -90,11 +96,7 @@ static PolicyOutcome run_validations(Evaluation *evaluation, Activation *activat
         }
         if (value_is_true(value))
             continue;
-        evaluation_add(evaluation,
-                       (PolicyResult){.outcome = POLICY_OUTCOME_FAIL,
-                                      .rule_type = POLICY_RULE_VALIDATION,
-                                      .rule = i,
-                                      .message = message_of(evaluation, activation, i)});
+        evaluation_add(evaluation, failure_of(evaluation, activation, i));
         return POLICY_OUTCOME_FAIL;
     }
     return POLICY_OUTCOME_PASS;
