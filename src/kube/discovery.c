@@ -142,6 +142,18 @@ const KubeResource *kube_discovery_resolve(const KubeDiscovery *discovery, Str n
     return best;
 }
 
+bool kube_discovery_lacks(Arena *arena, const KubeDiscovery *discovery, KubeTarget target) {
+    for (size_t i = 0; i < discovery->resources.len; i++) {
+        const KindInfo *served = &discovery->resources.items[i].info;
+        if (str_eq(served->gvk.group, target.group) &&
+            str_eq(served->gvk.version, target.version) &&
+            (target.resource.len == 0 || str_eq(served->resource, target.resource)))
+            return false;
+    }
+    Str api_version = gvk_api_version(arena, (Gvk){target.group, target.version});
+    return !arena->exhausted && !str_vec_has(&discovery->unavailable, api_version);
+}
+
 bool kube_resource_has_verb(const KubeResource *resource, const char *verb) {
     return name_list_has(resource->verbs, str_from(verb));
 }

@@ -36,6 +36,10 @@ const KubeResource *kube_discovery_versions(const KubeDiscovery *discovery, Str 
 const KubeResource *kube_discovery_resolve(const KubeDiscovery *discovery, Str name,
                                            const KubeResource **rival);
 
+// Whether it is certain that the target's resource is not served in its version. With no resource,
+// whether nothing is. An API that did not answer may serve anything.
+bool kube_discovery_lacks(Arena *arena, const KubeDiscovery *discovery, KubeTarget target);
+
 bool kube_resource_has_verb(const KubeResource *resource, const char *verb);
 
 // A copy that shares nothing with the original. The caller checks the arena.

@@ -98,14 +98,10 @@ static bool on_page(void *data, Value objects, const KubeReply *failure) {
     return false;
 }
 
-static void free_pager(void *pager) {
-    kube_list_pager_reset(pager);
-}
-
 // Moves `fetch` into its arena. If that is full, finishes it as a failure and returns NULL.
 static FetchCall *start(FetchCall fetch) {
     FetchCall *kept = ARENA_NEW(fetch.arena, FetchCall, 1);
-    if (!kept || !arena_defer(fetch.arena, free_pager, &kept->pager)) {
+    if (!kept || !kube_list_pager_defer_reset(fetch.arena, &kept->pager)) {
         finish(&fetch, out_of_memory);
         return NULL;
     }

@@ -254,3 +254,11 @@ void kube_list_pager_reset(KubeListPager *pager) {
     *pager = (KubeListPager){
         .options = pager->options, .sizer = pager->sizer, .refusals = pager->refusals};
 }
+
+static void reset_pager(void *pager) {
+    kube_list_pager_reset(pager);
+}
+
+bool kube_list_pager_defer_reset(Arena *arena, KubeListPager *pager) {
+    return arena_defer(arena, reset_pager, pager);
+}

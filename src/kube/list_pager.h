@@ -77,3 +77,6 @@ MUST_USE bool kube_list_check_memory(KubeListPager *pager, size_t held, size_t l
 // page size that it has learned, and can start again from the first page. It then waits first if
 // the last list was endless or too large, because such a list is costly for the server.
 void kube_list_pager_reset(KubeListPager *pager);
+
+// Has the pager reset when `arena` is. False if the arena is full.
+MUST_USE bool kube_list_pager_defer_reset(Arena *arena, KubeListPager *pager);

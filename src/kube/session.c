@@ -120,25 +120,17 @@ static bool unwrap(KubeFetched result, Value *out, Diag *diag) {
 
 // Some gateways remove the header that proves a plain 404 to be the API server's own. Discovery
 // then tells whether the resource is served.
-static bool discovery_lacks(KubeSession *session, Arena *arena, KubeTarget target) {
+static bool is_not_discovered(KubeSession *session, Arena *arena, KubeTarget target) {
     KubeDiscovery discovery;
-    if (!kube_session_discover(session, arena, &discovery, &(Diag){0}))
-        return false;
-    size_t count;
-    const KubeResource *served =
-        kube_discovery_versions(&discovery, target.group, target.resource, &count);
-    for (size_t i = 0; i < count; i++)
-        if (str_eq(served[i].info.gvk.version, target.version))
-            return false;
-    Str api_version = gvk_api_version(arena, (Gvk){target.group, target.version});
-    return !arena->exhausted && !str_vec_has(&discovery.unavailable, api_version);
+    return kube_session_discover(session, arena, &discovery, &(Diag){0}) &&
+           kube_discovery_lacks(arena, &discovery, target);
 }
 
 bool kube_session_get(KubeSession *session, Arena *arena, KubeTarget target, Value *out,
                       Diag *diag) {
     KubeFetched result = kube_session_fetch(session, arena, target);
     if (result.fetch.state == KUBE_FETCH_NOT_FOUND || result.not_served ||
-        (result.http_status == 404 && discovery_lacks(session, arena, target)))
+        (result.http_status == 404 && is_not_discovered(session, arena, target)))
         result.error = NULL;
     return unwrap(result, out, diag);
 }

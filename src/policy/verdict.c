@@ -6,7 +6,6 @@
 
 // How many changed paths a warning lists.
 #define MAX_WARNED_PATHS 5
-#define WOULD_DENY "this request would have been denied: "
 
 static Str word_mutation(Arena *arena, const PolicyResult *result, VerdictMutations mutations) {
     Value patch = diff_patch(arena, result->before, result->after);
@@ -27,7 +26,7 @@ static Str word_mutation(Arena *arena, const PolicyResult *result, VerdictMutati
 static Str word_withheld_denial(Arena *arena, const PolicyResult *result) {
     bool names_binding = result->binding.len > 0 && !str_eq(result->binding, result->policy);
     Buf text = buf_in(arena);
-    buf_printf(&text, WOULD_DENY "%s '%.*s' (", result->source.policy->type->name,
+    buf_printf(&text, VERDICT_WOULD_DENY "%s '%.*s' (", result->source.policy->type->name,
                STR_ARG(result->policy));
     if (names_binding)
         buf_printf(&text, "%.*s, ", STR_ARG(result->binding));
@@ -95,7 +94,7 @@ static void add_on_one_line(Buf *out, Str message) {
 
 void verdict_turn_denial_into_warning(Arena *arena, Verdict *verdict) {
     Buf text = buf_in(arena);
-    buf_add(&text, STR(WOULD_DENY));
+    buf_add(&text, STR(VERDICT_WOULD_DENY));
     add_on_one_line(&text, verdict->message);
     (void)VEC_PUSH(arena, &verdict->warnings, buf_str(&text));
     verdict->allowed = true;

@@ -38,6 +38,9 @@ void verdict_derive(Arena *arena, const AdmissionRequest *request, VerdictMutati
 // The next of the verdict's results that denies and is of the same dialect as `result`, or NULL.
 const PolicyResult *verdict_next_denial(const Verdict *verdict, const PolicyResult *result);
 
+// Leads the warning that takes the place of a denial.
+#define VERDICT_WOULD_DENY "this request would have been denied: "
+
 // Allows a denied request after all, with a warning that says why it would have been denied.
 void verdict_turn_denial_into_warning(Arena *arena, Verdict *verdict);
 

@@ -123,23 +123,12 @@ static void end_one(Listing *listing) {
 
 // ---- Failures that may only mean that a kind is not served ----
 
-static bool discovery_lacks(Arena *arena, const KubeDiscovery *discovery, const KindInfo *kind) {
-    if (!discovery || str_vec_has(&discovery->unavailable, gvk_api_version(arena, kind->gvk)))
-        return false;
-    for (size_t i = 0; i < discovery->resources.len; i++) {
-        const KindInfo *served = &discovery->resources.items[i].info;
-        if (str_eq(served->gvk.group, kind->gvk.group) &&
-            str_eq(served->gvk.version, kind->gvk.version) &&
-            (kind->resource.len == 0 || str_eq(served->resource, kind->resource)))
-            return false;
-    }
-    return true;
-}
-
 static void settle_by_discovery(KindList *list) {
     Listing *listing = list->listing;
     list->awaits_discovery = false;
-    if (discovery_lacks(listing->arena, listing->discovery, &list->kind))
+    if (listing->discovery &&
+        kube_discovery_lacks(listing->arena, listing->discovery,
+                             kube_target_of_kind(&list->kind, STR(""), STR(""))))
         try_next_version(list);
     else
         end_one(listing);
@@ -321,10 +310,6 @@ static void try_next_version(KindList *list) {
     kube_list_pages(listing->group, &list->pager, on_page, list);
 }
 
-static void free_pager(void *pager) {
-    kube_list_pager_reset(pager);
-}
-
 static void start_list(Listing *listing, const PolicyEngine *engine, const EngineKind *row,
                        Str kind, Str resource) {
     Arena *arena = listing->arena;
@@ -333,7 +318,7 @@ static void start_list(Listing *listing, const PolicyEngine *engine, const Engin
         return;
     map_put(&listing->started, name, value_bool(true));
     KindList *list = ARENA_NEW(arena, KindList, 1);
-    if (!list || !arena_defer(arena, free_pager, &list->pager) ||
+    if (!list || !kube_list_pager_defer_reset(arena, &list->pager) ||
         !VEC_PUSH(arena, &listing->lists, list))
         return;
     *list = (KindList){.listing = listing,

@@ -10,7 +10,6 @@
 #include "source/well_known.h"
 
 #define MAX_WARNINGS 10
-#define WOULD_DENY "this request would have been denied: "
 
 static bool same_field(Value a, Value b, const char *key) {
     Value left = value_field(a, key), right = value_field(b, key);
@@ -182,7 +181,7 @@ void validator_relax(Arena *arena, const Catalog *current, const PolicySource *c
         return;
     Str message = verdict->message;
     *verdict = (Verdict){.allowed = true};
-    add_warning(arena, was_invalid ? message : str_concat(arena, STR(WOULD_DENY), message),
+    add_warning(arena, was_invalid ? message : str_concat(arena, STR(VERDICT_WOULD_DENY), message),
                 verdict);
 }
 
@@ -194,7 +193,7 @@ bool validator_is_of_tenant(Value object) {
 
 void validator_forbid(Arena *arena, Str reason, bool warn_only, Verdict *verdict) {
     if (warn_only)
-        add_warning(arena, str_concat(arena, STR(WOULD_DENY), reason), verdict);
+        add_warning(arena, str_concat(arena, STR(VERDICT_WOULD_DENY), reason), verdict);
     else
         *verdict = (Verdict){.code = 403, .reason = STR("Forbidden"), .message = reason};
 }
