@@ -44,7 +44,8 @@ typedef struct {
 } AuditScan;
 
 // Sets scan->plan from the cluster's discovery. `config` says which API groups are excluded. Their
-// objects are never fixed, and are listed only if scan->evaluates_excluded is set.
+// objects are never fixed, and are listed only if scan->evaluates_excluded is set. NULL
+// excludes none.
 MUST_USE bool audit_scan_plan(Arena *arena, AuditScan *scan, const PolicySet *set,
                               const UsherConfig *config, Diag *diag);
 

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.admission import in_force, policy_exception
+from support.admission import in_force, policy_exception, rule
 from support.api import reference
 from support.audit import Auditor, config_map, effects, requiring
 from support.engines import (constraint_crd, engine_crds, forbidding, forbidding_constraint,
@@ -68,6 +68,16 @@ def test_the_api_servers_own_policies(cluster, audit, usher, namespace):
             totals = audit.report(*flags, policies=requiring("own", own), status=1)["totals"]
             assert (totals["objects"], totals["denied"]) == (3, 2)
         assert "--fix cannot go" in audit.run(*flags, "--fix", status=2).stderr
+
+
+def test_the_api_servers_own_policies_see_webhook_configurations(cluster, audit):
+    api_version = "admissionregistration.k8s.io/v1"
+    stored = reference(api_version, "ValidatingWebhookConfiguration", "audited")
+    policy = requiring("hooks", "object.metadata.name != 'audited'",
+                       [rule(*api_version.split("/"), "validatingwebhookconfigurations")])
+    with cluster.objects(stored, *policy):
+        assert effects(audit.report("--adopt", "native", status=1))["audited"] == [
+            ("hooks", "denied")]
 
 
 def test_preview_of_kyverno(crds, cluster, audit, namespace):

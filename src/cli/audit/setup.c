@@ -141,8 +141,7 @@ static bool plan_native(Arena *arena, Report *report, AuditSetup *setup, Diag *d
     AuditScan *scan = &setup->native_scan;
     *scan = setup->scan;
     scan->evaluates_excluded = false;
-    if (!audit_scan_plan(arena, scan, setup->policies.native,
-                         &(UsherConfig){.includes_leases = true}, diag))
+    if (!audit_scan_plan(arena, scan, setup->policies.native, NULL, diag))
         return false;
     report_plan(report, &scan->plan);
     return true;
