@@ -55,6 +55,9 @@ static void on_object_changed(void *data, const KubeInformerOptions *informer, S
     const KubeResource *found =
         discovery ? kube_discovery_find(discovery, informer->gvk, true) : NULL;
     listener->on_object_change(listener->data, found ? found->info.gvk : informer->gvk, key);
+    // Whoever has found the resource missing knows it only by its plural.
+    if (found && key.len == 0)
+        listener->on_object_change(listener->data, informer->gvk, key);
 }
 
 void fact_resolver_refresh_discovery(FactResolver *resolver) {

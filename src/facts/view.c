@@ -71,6 +71,11 @@ Fact view_ask_for_value(FactView *view, Arena *arena, const FactKey *key, Value 
     return recorded(view, fact, answered ? answered->failure : NULL);
 }
 
+static void note_read(const FactView *view, Gvk gvk, Str namespace_name, Str name) {
+    if (view->reads.on_read)
+        view->reads.on_read(view->reads.data, gvk, namespace_name, name);
+}
+
 // ---- Kinds, versions and schemas ----
 
 // For a kind that discovery lacks, since its CRD may be new. On demand, discovery is final.
@@ -117,12 +122,21 @@ static Fact find_kind(FactView *view, Arena *arena, Gvk name, bool is_plural, Ki
     return recorded(view, (Fact){FACT_FAILED, error}, NULL);
 }
 
+// A policy reads no object of a kind that is missing, and yet its result changes when the CRD
+// comes.
+static Fact read_kind(FactView *view, Arena *arena, Gvk name, bool is_plural, KindInfo *out) {
+    Fact fact = find_kind(view, arena, name, is_plural, out);
+    if (fact.state == FACT_MISSING)
+        note_read(view, name, STR(""), STR(""));
+    return fact;
+}
+
 static Fact view_kind(void *self, Arena *arena, Gvk gvk, KindInfo *out) {
-    return find_kind(self, arena, gvk, false, out);
+    return read_kind(self, arena, gvk, false, out);
 }
 
 static Fact view_custom_resource(void *self, Arena *arena, Gvk name, KindInfo *out) {
-    return find_kind(self, arena, name, true, out);
+    return read_kind(self, arena, name, true, out);
 }
 
 // *out is NULL if the schema cache has no entry.
@@ -340,11 +354,6 @@ static Fact get_watched_namespace(FactView *view, Arena *arena, Str name, Value 
     if (fact.state == FACT_KNOWN)
         *out = fetched;
     return value_exists(*out) ? KNOWN : fact;
-}
-
-static void note_read(const FactView *view, Gvk gvk, Str namespace_name, Str name) {
-    if (view->reads.on_read)
-        view->reads.on_read(view->reads.data, gvk, namespace_name, name);
 }
 
 static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {

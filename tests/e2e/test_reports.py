@@ -6,13 +6,14 @@ import json
 import pytest
 import yaml
 
-from support.admission import CONFIG_MAPS, in_force, kyverno_policy, policy_exception, rule
+from support.admission import (CONFIG_MAPS, in_force, json_patch, kyverno_policy, policy_exception,
+                               rule)
 from support.api import reference
 from support.api_proxy import ApiProxy, status_of
 from support.audit import Auditor, adding, config_map, requiring
 from support.controller import Controller, ControllerAccount
 from support.controller import rule as grant
-from support.engines import install_crds, pattern_policy, remove_crds, serving
+from support.engines import install_crds, minimal_crd, pattern_policy, remove_crds, serving
 from support.reports import (AUDIT_PODS, OPENREPORTS, WGPOLICY, WRITE_REPORTS, ReportingCluster,
                              findings, is_idle, report_crds, report_metric, report_reference)
 from support.system import wait_until
@@ -209,6 +210,59 @@ def test_objects_are_evaluated_again_when_what_they_depend_on_changes(scene):
                    "the reports to go")
 
 
+def test_objects_are_evaluated_again_when_a_file_or_a_crd_gives_a_param(scene, usher):
+    namespace, home, group = scene.namespace(), scene.account.namespace, "late.example.com"
+    scene.account.set_rules([*RULES, grant(group, "*", "get list watch")])
+    scene.api.create(config_map("c", namespace))
+    scene.api.create(reference("v1", "Secret", "s", namespace))
+
+    def with_param(name, expression, api_version, kind):
+        return requiring(name, expression, paramKind={"apiVersion": api_version, "kind": kind},
+                         binding={"paramRef": {"name": "limits", "namespace": home,
+                                               "parameterNotFoundAction": "Allow"}})
+
+    policies = [*with_param("filed", "params.data.allow == 'yes'", "v1", "ConfigMap"),
+                *with_param("late", "false", f"{group}/v1", "Limit"),
+                kyverno_policy("Validating", "looking", [rule("", "v1", "secrets")], validations=[
+                    {"expression": f"resource.List('{group}/v1', 'bans', '').items.size() > 0"}])]
+    path = usher.write("p.yaml", *policies, config_map("limits", home, allow="yes"))
+    with scene.controller("-p", path, "--namespace-selector", scene.selector):
+        errors = ["error late ConfigMap/c", "error looking Secret/s"]
+        scene.wait_for(namespace, *errors)
+        usher.write("p.yaml", *policies, config_map("limits", home, allow="no"))
+        scene.wait_for(namespace, "fail filed ConfigMap/c", *errors)
+        with serving(scene.cluster, minimal_crd(group, "Ban", "bans", "v1"),
+                     minimal_crd(group, "Limit", "limits", "v1", namespaced=True)):
+            scene.wait_for(namespace, "fail filed ConfigMap/c", "fail looking Secret/s")
+
+
+def test_previews_follow_their_objects_and_policies(scene):
+    api, namespace = scene.api, scene.namespace()
+    fixed, gone, _ = (api.create(config_map(name, namespace)) for name in ("fixed", "gone", "left"))
+    mutating = kyverno_policy(
+        "Mutating", "own", CONFIG_MAPS,
+        evaluation={"mutateExisting": {"enabled": True}, "admission": {"enabled": False}},
+        mutations=[json_patch("[JSONPatch{op: 'add', path: '/data', value: {'owner': 'a'}}]")])
+    deleting = kyverno_policy(
+        "Deleting", "sweep", CONFIG_MAPS, schedule="* * * * * * *",
+        conditions=[{"name": "left", "expression": "object.metadata.name == 'left'"}])
+    for policy in mutating, deleting:
+        policy["metadata"]["annotations"] = {"usher.internal/mode": "warn"}
+    scene.put("all", mutating, deleting)
+    left = ["warn own ConfigMap/left", "warn sweep ConfigMap/left"]
+    with scene.controller():
+        scene.wait_for(namespace, "warn own ConfigMap/fixed", "warn own ConfigMap/gone", *left)
+        api.patch(fixed, {"data": {"owner": "a"}})
+        api.delete(gone)
+        report = scene.wait_for(namespace, *left)
+    with scene.controller() as controller:
+        controller.wait_until(lambda: is_idle(controller), "it was idle")
+        assert scene.report(namespace) == report
+        deleting["spec"]["schedule"] = "0 0 29 2 *"
+        scene.put("all", mutating, deleting)
+        scene.wait_for(namespace, left[0])
+
+
 def test_results_have_the_fields_that_dashboards_read_and_no_secret(scene):
     namespace, secrets = scene.namespace(), [rule("", "v1", "secrets")]
     scene.api.create(config_map("c", namespace))
@@ -291,13 +345,18 @@ def test_what_cannot_be_checked_is_named_and_keeps_its_findings(scene):
     account.set_rules([*WRITE_REPORTS, *AUDIT_PODS, grant("", "configmaps", "get list watch")])
     scene.put("owned", *requiring("owned", "not CEL"))
     scene.put("by-user", *requiring("by-user", "request.userInfo.username == 'me'"))
+    leases = scene.put("leases", *requiring(
+        "leases", "true", [*CONFIG_MAPS, rule("coordination.k8s.io", "v1", "leases")]))
     api.delete(gone)
     with scene.controller():
-        notes = scene.wait_for(None, "error secrets", "error owned", "skip by-user")["results"]
+        notes = scene.wait_for(None, "error secrets", "error owned", "skip by-user",
+                               "skip *")["results"]
+        api.delete(leases)
         messages = {note["policy"]: note["message"] for note in notes}
         assert all(message.startswith("not checked: ") for message in messages.values())
         assert "RBAC rule" in messages["secrets"] and "secrets" in messages["secrets"]
         assert "ConfigMap" in messages["owned"] and "requesting user" in messages["by-user"]
+        assert "excludes the API group coordination.k8s.io" in messages["*"]
         report = scene.wait_for(namespace, *kept, "error looking ConfigMap/c")
         assert report["metadata"]["annotations"] == {"usher.internal/not-checked": "secrets"}
         assert [r for r in report["results"] if r["result"] == "fail"] == [

@@ -72,8 +72,9 @@ typedef struct {
     const PolicySet *native; // the API server's own policies, if they are adopted; else NULL
     // Those two with their sources and problems, which include kinds that cannot be listed.
     const Catalog *catalog, *native_catalog;
-    bool is_from_flags; // there is no installation: only files, packs and adopted objects
-    bool has_config;    // this process has seen NAME-config
+    bool has_config;      // this process has seen NAME-config
+    bool is_from_flags;   // there is no installation: only files, packs and adopted objects
+    NodeVec file_objects; // those beside the policies in files, which hide the cluster's own
     const KubeDiscovery *discovery;
 
     // Facts come from watches. A fact that cannot be read, or whose cache is not current, fails the

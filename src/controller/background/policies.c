@@ -130,6 +130,7 @@ static void use_catalogs(Background *background) {
                              .catalog = &loaded->catalog,
                              .native_catalog = loaded->native,
                              .is_from_flags = sources->origin == POLICIES_FROM_FLAGS,
+                             .file_objects = files->objects,
                              .discovery = background->policies.discovery,
                              .cluster = &background->cluster.for_scan,
                              .facts = background->cluster.facts};

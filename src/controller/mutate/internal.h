@@ -100,6 +100,9 @@ typedef struct {
 
 MutateOutcome mutate_target(MutatePass *pass, ExistingTarget target);
 
+// Takes a target out of the reports that is gone, or that the policy would no longer change.
+void mutate_withdraw_preview(const MutatePass *pass, Value target);
+
 // The outcome for a decision that is an error, or is unknown.
 MutateOutcome mutate_undecided(ScanDecision decision, const Diag *diag);
 

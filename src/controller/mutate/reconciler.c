@@ -60,6 +60,8 @@ static void handle_change(MutatePass *pass, KubeWorkItem *item) {
                                 change.is_updated ? MUTATE_UPDATED : MUTATE_FETCHED);
     else if (self->has_triggers)
         mutate_forget_trigger(self, arena, reference);
+    else
+        mutate_withdraw_preview(pass, reference);
     report(pass, reference, &outcome);
     uint64_t now = controller_now(&self->owner->controller);
     kube_work_queue_done(&self->changed, item,

@@ -60,6 +60,12 @@ static bool may_write(MutatePass *pass) {
     return pass->is_confirmed;
 }
 
+void mutate_withdraw_preview(const MutatePass *pass, Value target) {
+    const PolicyEntry *entry = &pass->self->entry;
+    if (entry->mode == BACKGROUND_WARN)
+        reports_note_preview(pass->background, entry->policy, kube_object_ref(target), STR(""));
+}
+
 // Sets *out, unless the patch was refused; that leaves *reply set, and returns false.
 static bool try_target(MutatePass *pass, const ExistingTarget *target, KubeTarget where,
                        KubeReply *reply, MutateOutcome *out) {
@@ -72,6 +78,9 @@ static bool try_target(MutatePass *pass, const ExistingTarget *target, KubeTarge
     ScanDecision decision = existing_decide_target(arena, &pass->scan, target, &patch, &diag);
     if (decision == SCAN_DECISION_ERROR || decision == SCAN_DECISION_UNKNOWN)
         *out = mutate_undecided(decision, &diag);
+    // With triggers, another trigger may still have a change for this target.
+    if (decision == SCAN_DECISION_LEAVE && !self->has_triggers)
+        mutate_withdraw_preview(pass, object);
     if (decision != SCAN_DECISION_ACT)
         return true;
     if (self->entry.mode == BACKGROUND_WARN) {

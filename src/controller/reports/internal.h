@@ -66,7 +66,7 @@ struct Reports {
     Arena plan_arena;
     ScanPlan plans[REPORTS_SET_COUNT];
     Value policies;      // as in PolicyReportInput
-    Value warn_policies; // the same map, with only those whose background work is in warn mode
+    Value warn_policies; // has the reports_preview_version of those with work in warn mode
     Value sources;       // as in FindingInput
     bool has_plan;
     ListLink kinds;
@@ -205,5 +205,8 @@ void reports_note_all(Reports *reports);
 // Takes the previews from a report that an earlier process wrote.
 void reports_restore_previews(Reports *reports, Arena *arena, Value report);
 
-// Drops the previews of the policies that are no longer in warn mode.
+// A hash of what the policy does. A preview counts only for the version that made it.
+uint64_t reports_preview_version(const Policy *policy);
+
+// Drops the previews of the policies that have changed, or are no longer in warn mode.
 void reports_prune_previews(Reports *reports);

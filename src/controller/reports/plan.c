@@ -174,9 +174,17 @@ static uint64_t hash_target(Reports *reports, const ScanTarget *target, ReportsS
     return hash;
 }
 
+// What any policy may depend on, and no watch tells of: the config, and params that are in files.
+static uint64_t hash_settings(const BackgroundPolicies *policies) {
+    uint64_t hash = value_hash(policies->config->data);
+    for (size_t i = 0; i < policies->file_objects.len; i++)
+        hash = hash_combine(hash, value_hash(policies->file_objects.items[i].value));
+    return hash;
+}
+
 void reports_check_fingerprints(Reports *reports) {
     Value now = request_time(clock_unix_nanos());
-    uint64_t settings = value_hash(background_policies(reports->background)->config->data);
+    uint64_t settings = hash_settings(background_policies(reports->background));
     reports->next_expiry = INT64_MAX;
     FOR_EACH_KIND(reports, kind) {
         uint64_t fingerprint = settings;
@@ -241,7 +249,7 @@ static void index_policies(Reports *reports) {
             bool is_reported = !policy_report_fields((BoundPolicy){policy}, is_native).is_left_out;
             map_put(&all, id, value_bool(is_reported));
             if (is_reported && !is_native && has_warn_mode(reports, policy))
-                map_put(&warning, id, value_bool(true));
+                map_put(&warning, id, value_int((int64_t)reports_preview_version(policy)));
             for (size_t j = 0; j < policy->binding_count; j++) {
                 BoundPolicy bound = {policy, &policy->bindings[j]};
                 map_put(&sources, finding_id_of_binding(bound, is_native, name),

@@ -1,4 +1,5 @@
-// A preview is an entry of the cache with one finding, named after its policy and its subject.
+// A preview is an entry of the cache with one finding, named after its policy and its subject. The
+// entry's version is that of the policy.
 #include "controller/reports/previews.h"
 
 #include "controller/reports/internal.h"
@@ -13,15 +14,27 @@ static Str name_of(Arena *arena, Value finding, Value subject) {
                       STR_ARG(kind.kind), STR_ARG(value_text(subject, "name")));
 }
 
-static ScanCacheEntry *set_preview(Reports *reports, Arena *arena, Value reference, Value finding) {
+uint64_t reports_preview_version(const Policy *policy) {
+    return value_hash(value_field(policy->document.value, "spec"));
+}
+
+// Absent unless the finding's policy is in warn mode.
+static Value current_version(const Reports *reports, Value finding) {
+    return value_find(reports->warn_policies, finding_policy_id(finding));
+}
+
+static ScanCacheEntry *set_preview(Reports *reports, Arena *arena, Value reference, Value finding,
+                                   uint64_t version) {
     Str name = name_of(arena, finding, reference);
     Value subject = policy_report_subject_of(arena, reference), findings = LIST_OF(arena, finding);
     ScanCacheEntry *entry = arena->exhausted
                                 ? NULL
                                 : scan_cache_add(&reports->cache, &reports->previews,
                                                  value_text(reference, "namespace"), name);
-    if (entry && scan_cache_set_findings(&reports->cache, entry, subject, findings, NO_VALUE))
+    if (entry && scan_cache_set_findings(&reports->cache, entry, subject, findings, NO_VALUE)) {
+        entry->version = version;
         return entry;
+    }
     LOG(LOG_ERROR, "cannot report a preview, since memory has run out", log_str("name", name));
     return NULL;
 }
@@ -30,10 +43,6 @@ static ScanCacheEntry *find_preview(Reports *reports, Arena *arena, Value refere
                                     Value finding) {
     return scan_cache_find(&reports->cache, &reports->previews, value_text(reference, "namespace"),
                            name_of(arena, finding, reference));
-}
-
-static bool is_in_warn_mode(const Reports *reports, Value finding) {
-    return value_is_true(value_find(reports->warn_policies, finding_policy_id(finding)));
 }
 
 void reports_note_preview(Background *background, const Policy *policy, KubeObjectRef subject,
@@ -57,7 +66,7 @@ void reports_note_preview(Background *background, const Policy *policy, KubeObje
                FIELD("name", value_string(subject.name)), FIELD("uid", value_string(subject.uid)));
     ScanCacheEntry *earlier = find_preview(reports, arena, reference, finding);
     if (message.len > 0 && value_exists(finding))
-        set_preview(reports, arena, reference, finding);
+        set_preview(reports, arena, reference, finding, reports_preview_version(policy));
     else if (earlier)
         scan_cache_remove(&reports->cache, earlier);
     arena_free(arena);
@@ -87,13 +96,14 @@ void reports_restore_previews(Reports *reports, Arena *arena, Value report) {
     Value results = value_field(report, "results");
     for (size_t i = 0; i < value_item_count(results); i++) {
         Value result = results.items[i], reference = value_at(value_field(result, "resources"), 0);
-        if (!finding_is_preview(result) || !is_in_warn_mode(reports, result) ||
+        Value version = current_version(reports, result);
+        if (!finding_is_preview(result) || !value_exists(version) ||
             value_exists(map_find(&reports->swept_policies, finding_policy_id(result))) ||
             !str_eq(value_text(reference, "namespace"), object_namespace(report)) ||
             find_preview(reports, arena, reference, result))
             continue;
-        ScanCacheEntry *entry =
-            set_preview(reports, arena, reference, policy_report_finding_of(arena, result));
+        ScanCacheEntry *entry = set_preview(
+            reports, arena, reference, policy_report_finding_of(arena, result), version.uinteger);
         if (entry)
             entry->is_seen = false;
     }
@@ -104,7 +114,8 @@ void reports_prune_previews(Reports *reports) {
     for (ListLink *link = entries->next; link != entries;) {
         ScanCacheEntry *entry = SCAN_CACHE_ENTRY(link, in_kind);
         link = link->next;
-        if (!is_in_warn_mode(reports, value_at(entry->findings, 0)))
+        Value version = current_version(reports, value_at(entry->findings, 0));
+        if (!value_exists(version) || version.uinteger != entry->version)
             scan_cache_remove(&reports->cache, entry);
     }
 }

@@ -1,7 +1,8 @@
 // controller/reports/previews.h: lets a reconciler list in the reports what a policy in warn mode
 // would have done. Without --reports these do nothing. They never block.
 //
-// A preview outlasts a restart, and goes by itself when its policy goes or leaves warn mode.
+// A preview outlasts a restart, and goes by itself when its policy changes, goes or leaves warn
+// mode.
 #pragma once
 
 #include "controller/background/background.h"

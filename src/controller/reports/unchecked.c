@@ -2,6 +2,8 @@
 // be audited, and sources of policies that do not load.
 #include "controller/reports/internal.h"
 
+#include "source/exclusions.h"
+
 #include <stdlib.h>
 
 // A failure is reported once it has lasted this long. New permissions take a moment to apply, and
@@ -149,6 +151,13 @@ static void add_plan_notes(MapBuilder *notes, const Reports *reports, ReportsSet
                               .policy_name = skip->policy,
                               .result = FINDING_SKIP};
         add_note(notes, input, skip->reason);
+    }
+    const UsherConfig *config = background_policies(reports->background)->config;
+    for (size_t i = 0; i < plan->excluded_groups.len; i++) {
+        Str group = plan->excluded_groups.items[i];
+        add_note(notes, (FindingInput){.policy_name = STR("*"), .result = FINDING_SKIP},
+                 str_format(notes->arena, "an installation excludes the API group %.*s: %s",
+                            STR_ARG(group), exclusions_group_reason(config, group)));
     }
     for (size_t i = 0; i < plan->unavailable.len; i++)
         add_note(notes, (FindingInput){.policy_name = STR("*"), .result = FINDING_ERROR},
