@@ -24,6 +24,7 @@ struct KubeClient {
     const char *(*refuse_write)(void *data);
     void *refuse_data;
     const char *abort_reason;
+    uint64_t unreachable_at;
 };
 
 struct KubeCall {
@@ -128,6 +129,8 @@ static void finish_unanswered(KubeCall *call, const HttpFailure *failure) {
     Diag *error = &call->reply.error;
     call->reply.broken = failure->kind == HTTP_FAILED_BROKEN;
     call->reply.timed_out = failure->kind == HTTP_FAILED_TIMEOUT;
+    if (!call->reply.timed_out && !call->streamed)
+        call->client->unreachable_at = uv_now(call->timer.loop);
     diag_set_fix(error, "%s", tls_advice(config, failure));
     if (failure->kind < HTTP_FAILED_TIMEOUT)
         diag_set(error, NO_SPAN, "cannot reach the API server at %.*s: %s", STR_ARG(origin),
@@ -391,6 +394,10 @@ void kube_client_abort(KubeClient *client, const char *reason) {
 
 ListLink *kube_client_informers(KubeClient *client) {
     return &client->informers;
+}
+
+uint64_t kube_client_unreachable_at(const KubeClient *client) {
+    return client->unreachable_at;
 }
 
 void kube_client_close_idle(KubeClient *client) {

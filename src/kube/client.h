@@ -31,6 +31,10 @@ void kube_client_close(KubeClient *client);
 
 uv_loop_t *kube_client_loop(const KubeClient *client);
 
+// The loop's time at which a request last found nobody to answer it, or 0. Neither a timeout nor a
+// watch that is cut counts, since a server that is up can cause those.
+uint64_t kube_client_unreachable_at(const KubeClient *client);
+
 // Makes the next requests open new connections. Call it on finding a connection silent, because the
 // idle ones may lead to the same hung API server. A request that times out does this by itself.
 void kube_client_close_idle(KubeClient *client);

@@ -395,6 +395,35 @@ def test_changes_during_an_outage_are_found_by_a_new_list(scene):
     assert "delete" not in [write.verb for write in scene.cluster.report_writes(scene.account)]
 
 
+def test_a_kind_that_a_starting_api_server_does_not_list_yet_keeps_its_results(scene):
+    cluster, namespace, group = scene.cluster, scene.namespace(), "slow.example.com"
+    scene.account.set_rules([*RULES, grant(group, "*", "list watch")])
+    scene.put("things", *requiring("things", "false", [rule(group, "v1", "things")]))
+    incomplete = []
+
+    def starting(request):
+        if request.path != "/apis":
+            return False
+        reply = cluster.api.request("GET", "/apis", headers={"Accept": request.headers["Accept"]})
+        items = [item for item in reply.json["items"] if item["metadata"]["name"] != group]
+        request.reply(200, {**reply.json, "items": items},
+                      {"Content-Type": reply.headers["Content-Type"]})
+        incomplete.append(request.path)
+        return True
+
+    with serving(cluster, minimal_crd(group, "Thing", "things", "v1", namespaced=True)), \
+            ApiProxy(cluster) as proxy, Controller(
+                scene.folder, "--reports", *scene.account.flags[2:],
+                "--kubeconfig", proxy.kubeconfig(scene.account.kubeconfig)) as controller:
+        scene.api.create(reference(f"{group}/v1", "Thing", "t", namespace))
+        report = scene.wait_for(namespace, "fail things Thing/t")
+        with proxy.down():
+            controller.wait_for_log("kind=Thing state=failing")
+            proxy.intercept = starting
+        wait_until(lambda: len(incomplete) >= 3, "discovery to be read again")
+        assert scene.report(namespace) == report
+
+
 def test_the_policies_of_the_api_server_are_reported_in_every_namespace(scene, usher):
     scene.account.set_rules([*RULES, grant("admissionregistration.k8s.io", "*", "list watch")])
     chosen = {"matchResources": {"objectSelector": {"matchLabels": {"native": "yes"}}}}

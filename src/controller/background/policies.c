@@ -8,6 +8,10 @@
 #include <stdlib.h>
 
 #define MAX_MEMORY (512 * MIB)
+// An API server that is starting answers discovery before it has read the CRDs. So for this long
+// after it could not be reached, no kind counts as gone.
+#define STARTUP_MS 15000
+#define STARTUP_POLL_MS 1000
 
 const BackgroundPolicies *background_policies(const Background *background) {
     return &background->policies;
@@ -94,6 +98,17 @@ static void free_discovery(Arena *arena) {
     free(arena);
 }
 
+static bool may_be_incomplete(const Background *background, const KubeDiscovery *newest) {
+    const KubeDiscovery *known = background->policies.discovery;
+    uint64_t down_at = kube_client_unreachable_at(background->client);
+    if (!known || !down_at || controller_now(&background->loader) - down_at >= STARTUP_MS)
+        return false;
+    for (size_t i = 0; i < known->resources.len; i++)
+        if (!kube_discovery_kind(newest, known->resources.items[i].info.gvk))
+            return true;
+    return false;
+}
+
 // The resolver replaces its discovery whenever the loop runs, so the reconcilers get a copy.
 // Returns false if memory has run out.
 static bool copy_discovery(Background *background) {
@@ -102,6 +117,11 @@ static bool copy_discovery(Background *background) {
     const KubeDiscovery *known = background->policies.discovery;
     if (!newest || (known && kube_discovery_equal(known, newest)))
         return true;
+    if (may_be_incomplete(background, newest)) {
+        background_refresh_discovery(background);
+        controller_enqueue_after(&background->loader, LOADER_PUBLISH, STARTUP_POLL_MS);
+        return true;
+    }
     Arena *arena = malloc(sizeof *arena);
     if (!arena)
         return false;
