@@ -18,6 +18,9 @@
 // one write. The second limit lets a failed evaluation be tried again before it is reported.
 #define MAX_WAIT_FOR_OUTDATED_MS 30000
 #define MAX_WAIT_FOR_UNCHECKED_MS 4000
+// After an outage the watches and the policies come back one by one, each within this time. Until
+// then a report would say that they cannot be read. Such a wait has the first limit above.
+#define RECOVERY_MS 6000
 // etcd keeps every version of an object until it is compacted, so the bytes written are limited:
 // for one report, and for all reports together after a burst.
 #define REPORT_BYTES_PER_SECOND (64 * KIB)
@@ -80,7 +83,11 @@ static uint64_t pause_before_writing(const Reports *reports, const ScanCacheName
         due_at = size_max(due_at, reports->budget_spent_at - BURST_MS);
     if (now < due_at)
         return due_at - now;
-    return now < space->changed_at + longest_wait_ms(space) ? GATHER_MS : 0;
+    KubeClient *client = kube_session_client(background_session(reports->background));
+    uint64_t down_at = kube_client_unreachable_at(client);
+    bool is_recovering = down_at && now < down_at + RECOVERY_MS;
+    uint64_t wait = is_recovering ? MAX_WAIT_FOR_OUTDATED_MS : longest_wait_ms(space);
+    return now < space->changed_at + wait ? GATHER_MS : 0;
 }
 
 static void charge(const ReportPass *pass, size_t bytes) {
