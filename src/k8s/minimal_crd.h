@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     Str group, kind, resource;
-    const char *versions;             // words separated by spaces; the first is stored
+    const char *versions;              // words separated by spaces; the first is stored
     const char *short_name, *category; // may be NULL
     bool is_namespaced, has_status;
     const CrdColumn *columns; // may be NULL; the age is added

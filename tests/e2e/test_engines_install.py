@@ -184,9 +184,9 @@ def test_a_large_export_of_kubectl_fits_in_a_config_map(usher):
     assert [document["spec"] for document in documents] == [policy["spec"]] * 6
 
 
-def test_explain_says_that_it_leaves_other_engines_out(usher):
+def test_explain_says_which_policy_it_cannot_run(usher):
     secret = usher.write("secret.yaml", labelled("v1", "Secret", "bad"))
     result = usher.run("explain", secret, "--with", MIXED / "native.yaml",
                        "--with", usher.write("json.yaml", IN_JSON_MODE), status=1)
     assert "a Secret needs a team" in result.stdout
-    assert "the ValidatingPolicy 'payloads' is left out" in result.stderr
+    assert "usher skips the ValidatingPolicy 'payloads'" in result.stderr
