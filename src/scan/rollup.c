@@ -38,7 +38,7 @@ static ScanOutcome copy_finding(Arena *arena, const ScanOutcome *outcome) {
 
 static void merge_verdict(Arena *arena, ScanResult *into, const ScanResult *from) {
     into->excluded |= from->excluded;
-    if (into->message.len == 0) {
+    if (into->message.len == 0 && from->message.len > 0) {
         into->code = from->code;
         into->reason = str_copy(arena, from->reason);
         into->message = str_copy(arena, from->message);

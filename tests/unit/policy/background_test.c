@@ -5,6 +5,7 @@
 #define RULE(operations, resource)                                                                 \
     "matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], "                     \
     "operations: [" operations "], resources: [" resource "]}]}, "
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the strings are joined
 #define GENERATING(members) KYVERNO("GeneratingPolicy", "name: p", RULE("CREATE", "pods") members)
 #define GENERATE(expression) "generate: [{expression: \"" expression "\"}]"
 #define APPLY_TO(where, objects) GENERATE("generator.Apply(" where ", " objects ")")
