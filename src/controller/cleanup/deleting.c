@@ -168,8 +168,8 @@ static void start_try(DeletingPolicy *self, int64_t now) {
 
 // ---- When a run is due ----
 
-static bool remember(DeletingReconciler *reconciler, const DeletingPolicy *self, int64_t since,
-                     Diag *diag) {
+static bool record_schedule(DeletingReconciler *reconciler, const DeletingPolicy *self,
+                            int64_t since, Diag *diag) {
     Value record =
         MAP_OF(&reconciler->controller.arena,
                FIELD("schedule", value_string(self->entry.policy->background->deletion->written)),
@@ -192,7 +192,7 @@ static bool find_due_time(DeletingReconciler *reconciler, const DeletingPolicy *
                              background_policy_source(background, policy), &since, diag))
         return false;
     *out = next_time(self, since);
-    return remember(reconciler, self, since, diag) &&
+    return record_schedule(reconciler, self, since, diag) &&
            state_store_save(reconciler->background, diag);
 }
 
@@ -241,7 +241,7 @@ static ReconcileResult end_try(DeletingReconciler *reconciler, DeletingPolicy *s
         background_note_run(background, policy, self->started_at);
     // A run that outlasts the next time of the schedule has made up for that one too.
     self->started_at = 0;
-    return remember(reconciler, self, clock_unix_seconds(), &diag)
+    return record_schedule(reconciler, self, clock_unix_seconds(), &diag)
                ? RECONCILE_REQUEUE
                : fail_state(reconciler, self, &diag);
 }

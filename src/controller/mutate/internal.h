@@ -88,7 +88,7 @@ typedef struct {
         MUTATE_REFUSED, // trying again would give the same
         MUTATE_FAILED,  // trying again may help, and other objects are not affected
         MUTATE_BLOCKED, // other objects would fail too, as for a missing permission
-        MUTATE_SLOWED,  // it must be tried again after `delay_ms`
+        MUTATE_REQUEUE, // it must be tried again after `delay_ms`
     } type;
     bool has_written;
     uint64_t delay_ms;
@@ -140,16 +140,16 @@ unsigned mutate_pending_operations(const MutateRecord *record, Arena *arena, Val
 // Begins the policy's record anew if the policy has changed.
 MUST_USE bool mutate_open_record(MutatePolicy *self, Arena *arena, Diag *diag);
 
-// How an object was come upon.
+// Where the copy of an object comes from.
 typedef enum {
     MUTATE_LISTED,  // in a page of a list, which may be older than what has been handled since
     MUTATE_FETCHED, // it has just been read
     MUTATE_UPDATED, // likewise, and a watch has seen an update of it
-} MutateSighting;
+} MutateOrigin;
 
 // Starts a run, or asks for one, if the trigger has changed since its last.
 MutateOutcome mutate_trigger(MutatePass *pass, const KindInfo *kind, Value trigger,
-                             MutateSighting sighting);
+                             MutateOrigin origin);
 void mutate_forget_trigger(MutatePolicy *self, Arena *arena, Value trigger);
 
 // Called once a listing has met every trigger.

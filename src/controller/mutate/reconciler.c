@@ -18,9 +18,9 @@
 // ---- Watched objects ----
 
 static MutateOutcome handle_object(MutatePass *pass, const ServedKind *served, Value object,
-                                   MutateSighting sighting) {
+                                   MutateOrigin origin) {
     if (pass->self->has_triggers)
-        return mutate_trigger(pass, &served->kind, object, sighting);
+        return mutate_trigger(pass, &served->kind, object, origin);
     return mutate_target(pass, (ExistingTarget){&served->kind, served->subresource, object});
 }
 
@@ -66,7 +66,7 @@ static void handle_change(MutatePass *pass, KubeWorkItem *item) {
     uint64_t now = controller_now(&self->owner->controller);
     kube_work_queue_done(&self->changed, item,
                          outcome.type == MUTATE_FAILED || outcome.type == MUTATE_BLOCKED, now,
-                         outcome.type == MUTATE_SLOWED ? now + outcome.delay_ms : KUBE_WORK_NEVER);
+                         outcome.type == MUTATE_REQUEUE ? now + outcome.delay_ms : KUBE_WORK_NEVER);
 }
 
 static void start_listing(MutatePolicy *self, int64_t now) {
@@ -105,8 +105,9 @@ static bool continue_listing(MutatePass *pass) {
         return true;
     MutateOutcome outcome = handle_object(pass, served, object, MUTATE_LISTED);
     report(pass, object, &outcome);
+    bool needs_retry = outcome.type == MUTATE_FAILED || outcome.type == MUTATE_REQUEUE;
     if (outcome.type == MUTATE_BLOCKED ||
-        (outcome.type > MUTATE_REFUSED && !mutate_add_change(self, served, object, false)))
+        (needs_retry && !mutate_add_change(self, served, object, false)))
         return false;
     object_walk_advance(&self->listing);
     return true;
@@ -161,14 +162,14 @@ static ReconcileResult reconcile_policy(MutateReconciler *reconciler, MutatePoli
     Diag diag = {0};
     self->is_record_open = self->has_triggers && state_store_load(background, &diag) &&
                            mutate_open_record(self, arena, &diag);
-    bool is_sound = self->is_record_open || !self->has_triggers;
+    bool can_run = self->is_record_open || !self->has_triggers;
     ReconcileResult result = RECONCILE_FAILED;
-    if (is_sound && existing_init(arena, policies->cluster, policies->set, policy,
-                                  !policies->config->ignores_engine_exclusions,
-                                  request_time(clock_unix_nanos()), &pass.scan))
+    if (can_run && existing_init(arena, policies->cluster, policies->set, policy,
+                                 !policies->config->ignores_engine_exclusions,
+                                 request_time(clock_unix_nanos()), &pass.scan))
         result = do_work(&pass);
     arena_free(&pass.scratch);
-    if (is_sound && (!self->has_triggers || state_store_save(background, &diag))) {
+    if (can_run && (!self->has_triggers || state_store_save(background, &diag))) {
         background_clear_problem(background, policy, STATE_SUBJECT);
         return result;
     }

@@ -114,7 +114,7 @@ ReconcileResult mutate_run_continue(MutatePass *pass) {
                                     outcome.diag);
         else if (run->tries > 0)
             run_problems_remove(&run->problems, policy, object_title(&pass->scratch, object));
-        if (outcome.type == MUTATE_SLOWED)
+        if (outcome.type == MUTATE_REQUEUE)
             return (ReconcileResult){.requeue_after_ms = outcome.delay_ms};
         run->tries++;
         if (outcome.type == MUTATE_BLOCKED ||

@@ -95,7 +95,7 @@ static bool try_target(MutatePass *pass, const ExistingTarget *target, KubeTarge
         loop_limiter_delay(&self->owner->loops, key, controller_now(&self->owner->controller));
     if (delay > 0) {
         *out = (MutateOutcome){
-            .type = MUTATE_SLOWED,
+            .type = MUTATE_REQUEUE,
             .delay_ms = delay,
             .reason = "WriteLoop",
             .diag = {
@@ -108,7 +108,6 @@ static bool try_target(MutatePass *pass, const ExistingTarget *target, KubeTarge
         *out = (MutateOutcome){MUTATE_BLOCKED};
         return true;
     }
-    where.subresource = target->subresource;
     KubeRequest request =
         kube_patch_version(arena, where, patch, version_of(object), FIELD_MANAGER);
     background_write(pass->background, arena, &request, reply);
@@ -125,7 +124,7 @@ MutateOutcome mutate_target(MutatePass *pass, ExistingTarget target) {
     patched.subresource = target.subresource;
     MutateOutcome outcome;
     KubeReply reply, current;
-    for (int tries = 1; !try_target(pass, &target, where, &reply, &outcome); tries++) {
+    for (int tries = 1; !try_target(pass, &target, patched, &reply, &outcome); tries++) {
         if (!kube_patch_may_be_stale(&reply) || tries == MAX_TRIES)
             return failure_of(policy, &reply, "patch", patched);
         KubeRequest request = kube_get(&pass->scratch, where);

@@ -41,14 +41,14 @@ static void forget_triggers(StateStore *state, Arena *arena, Str section, const 
             state_store_remove(state, section, ids.items[i]);
 }
 
-static bool starts_due(const Policy *policy) {
+static bool runs_without_trigger(const Policy *policy) {
     return !policy->background->existing->needs_trigger && !policy->skips_background;
 }
 
 MutateRecord mutate_read_record(const StateStore *state, Arena *arena, const Policy *policy) {
     Value stored = state_store_get(state, POLICIES_SECTION, policy->key);
     if (!str_eq(value_text(stored, "version"), policy_entry_version(arena, policy, BACKGROUND_ACT)))
-        return (MutateRecord){policy, .is_due = starts_due(policy)};
+        return (MutateRecord){policy, .is_due = runs_without_trigger(policy)};
     return (MutateRecord){.policy = policy,
                           .state = state,
                           .section = mutate_section_of(arena, policy->key),
@@ -61,7 +61,7 @@ bool mutate_open_record(MutatePolicy *self, Arena *arena, Diag *diag) {
         return true;
     const Policy *policy = self->entry.policy;
     KubeObjectRef source = background_policy_source(self->owner->background, policy);
-    bool is_due = starts_due(policy);
+    bool is_due = runs_without_trigger(policy);
     forget_triggers(state_of(self), arena, self->section, NULL);
     Value record =
         MAP_OF(arena, FIELD("version", value_string(self->entry.version)),
@@ -87,10 +87,6 @@ void mutate_forget_deleted(MutateReconciler *reconciler, Arena *arena) {
 
 // ---- Triggers ----
 
-static Str id_of(Arena *arena, Value trigger) {
-    return generate_object_id(arena, trigger);
-}
-
 // "UID/VERSION", which stays the same when only the status changes. A kind with no status goes by
 // its resourceVersion, so that the state has no digest of a Secret.
 static Str version_of(Arena *arena, Value trigger) {
@@ -106,18 +102,19 @@ static Str version_of(Arena *arena, Value trigger) {
 }
 
 static Str recorded_version(const MutatePolicy *self, Arena *arena, Value trigger) {
-    return value_str(state_store_get(state_of(self), self->section, id_of(arena, trigger)));
+    return value_str(
+        state_store_get(state_of(self), self->section, generate_object_id(arena, trigger)));
 }
 
 static bool record_trigger(MutatePolicy *self, Arena *arena, Value trigger, Diag *diag) {
-    Str id = id_of(arena, trigger), version = version_of(arena, trigger);
+    Str id = generate_object_id(arena, trigger), version = version_of(arena, trigger);
     return arena->exhausted
                ? diag_no_memory(diag)
                : state_store_put(state_of(self), self->section, id, value_string(version), diag);
 }
 
 void mutate_forget_trigger(MutatePolicy *self, Arena *arena, Value trigger) {
-    state_store_remove(state_of(self), self->section, id_of(arena, trigger));
+    state_store_remove(state_of(self), self->section, generate_object_id(arena, trigger));
 }
 
 // The requests that the trigger has had since it was last seen: 1 << AdmissionOperation, for each.
@@ -137,10 +134,9 @@ static unsigned operations_of(const Policy *policy, bool is_listed, Value trigge
 }
 
 unsigned mutate_pending_operations(const MutateRecord *record, Arena *arena, Value trigger) {
-    Str recorded =
-        record->state
-            ? value_str(state_store_get(record->state, record->section, id_of(arena, trigger)))
-            : STR("");
+    Str recorded = record->state ? value_str(state_store_get(record->state, record->section,
+                                                             generate_object_id(arena, trigger)))
+                                 : STR("");
     return str_eq(recorded, version_of(arena, trigger))
                ? 0
                : operations_of(record->policy, record->is_listed, trigger, recorded, false);
@@ -152,18 +148,19 @@ static MutateOutcome state_outcome(bool is_stored, const Diag *diag) {
 }
 
 MutateOutcome mutate_trigger(MutatePass *pass, const KindInfo *kind, Value trigger,
-                             MutateSighting sighting) {
+                             MutateOrigin origin) {
     MutatePolicy *self = pass->self;
-    bool is_updated = sighting == MUTATE_UPDATED;
+    bool is_updated = origin == MUTATE_UPDATED;
     Arena *arena = &pass->scratch;
     if (self->listing.kinds)
-        map_put(&self->listed, value_string(id_of(&self->listing_arena, trigger)), value_null());
+        map_put(&self->listed, value_string(generate_object_id(&self->listing_arena, trigger)),
+                value_null());
     Str recorded = str_copy(arena, recorded_version(self, arena, trigger));
     if (str_eq(recorded, version_of(arena, trigger)))
         return (MutateOutcome){MUTATE_DONE};
-    // The recorded version may be the newer one. The listing has the object fetched.
-    if (sighting == MUTATE_LISTED && recorded.len > 0)
-        return (MutateOutcome){MUTATE_SLOWED};
+    // The recorded version may be newer than the listed one, so the object is queued to be read.
+    if (origin == MUTATE_LISTED && recorded.len > 0)
+        return (MutateOutcome){MUTATE_REQUEUE};
     unsigned operations =
         operations_of(self->entry.policy, value_is_true(value_field(record_of(self), "listed")),
                       trigger, recorded, is_updated);
@@ -219,7 +216,7 @@ void mutate_note_own_write(MutateReconciler *reconciler, Arena *arena, Value bef
 // ---- Runs ----
 
 int64_t mutate_repeat_time(const MutatePolicy *self) {
-    bool repeats = self->has_triggers && starts_due(self->entry.policy);
+    bool repeats = self->has_triggers && runs_without_trigger(self->entry.policy);
     return repeats ? self->repeated_at + MUTATE_REPEAT_SECONDS : INT64_MAX;
 }
 
