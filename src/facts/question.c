@@ -136,25 +136,13 @@ static void on_listed(void *data) {
     answer_with_value(question, list_finish(&objects), VALUE_LIST);
 }
 
-// The names of some kinds, such as ClusterRole, may hold the characters that a selector reserves.
-static Str name_selector(Arena *arena, Str name) {
-    Buf selector = buf_in(arena);
-    buf_add_cstr(&selector, name.len ? "metadata.name=" : "");
-    for (size_t i = 0; i < name.len; i++) {
-        if (name.ptr[i] == '\\' || name.ptr[i] == ',' || name.ptr[i] == '=')
-            buf_add_char(&selector, '\\');
-        buf_add_char(&selector, name.ptr[i]);
-    }
-    return buf_str(&selector);
-}
-
 static bool start_list(FactQuestion *question) {
     const FactResolver *resolver = question->resolver;
     const FactKey *key = &question->key;
     Arena *arena = &question->job.arena;
     KubeListOptions options = {.target = target_of(key),
                                .label_selector = key->detail,
-                               .field_selector = name_selector(arena, key->name),
+                               .field_selector = kube_name_selector(arena, key->name),
                                .max_memory = arena->limit,
                                .timeout_ms = request_timeout_ms(resolver),
                                .transform = kube_without_managed_fields};

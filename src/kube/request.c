@@ -160,3 +160,15 @@ void kube_dry_run(Arena *arena, KubeRequest *request) {
     if (arena->exhausted)
         request->invalid = NO_MEMORY;
 }
+
+// The names of some kinds, such as ClusterRole, may hold the characters that a selector reserves.
+Str kube_name_selector(Arena *arena, Str name) {
+    Buf selector = buf_in(arena);
+    buf_add_cstr(&selector, name.len ? "metadata.name=" : "");
+    for (size_t i = 0; i < name.len; i++) {
+        if (name.ptr[i] == '\\' || name.ptr[i] == ',' || name.ptr[i] == '=')
+            buf_add_char(&selector, '\\');
+        buf_add_char(&selector, name.ptr[i]);
+    }
+    return buf_str(&selector);
+}

@@ -79,6 +79,9 @@ KubeRequest kube_apply(Arena *arena, KubeTarget target, Value object, const char
 // `options` is absent, or the fields of a DeleteOptions, such as `preconditions`.
 KubeRequest kube_delete(Arena *arena, KubeTarget target, Value options);
 
+// The field selector for the objects with this name. Empty if the name is.
+Str kube_name_selector(Arena *arena, Str name);
+
 // Adds `name=value` to the query, unless the value is empty.
 void kube_query(Arena *arena, KubeRequest *request, const char *name, Str value);
 

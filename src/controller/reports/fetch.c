@@ -26,18 +26,6 @@ static void take_namespace(ScanCacheKind *objects, ScanCacheNamespace *space) {
     }
 }
 
-// In a field selector, a backslash escapes these three characters.
-static Str select_name(Arena *arena, Str name) {
-    Buf selector = buf_in(arena);
-    buf_add_cstr(&selector, "metadata.name=");
-    for (size_t i = 0; i < name.len; i++) {
-        if (name.ptr[i] == '\\' || name.ptr[i] == ',' || name.ptr[i] == '=')
-            buf_add_char(&selector, '\\');
-        buf_add_char(&selector, name.ptr[i]);
-    }
-    return buf_str(&selector);
-}
-
 static void start_fetch(Reports *reports, AuditedKind *kind) {
     Arena *arena = &reports->pager_arena;
     *arena = arena_make(MIB);
@@ -54,7 +42,7 @@ static void start_fetch(Reports *reports, AuditedKind *kind) {
     } else if (is_one_namespace) {
         take_namespace(objects, first->space);
     } else {
-        field_selector = select_name(arena, first->name);
+        field_selector = kube_name_selector(arena, first->name);
         scan_cache_set_state(first, SCAN_CACHE_FETCHING);
     }
     reports->fetching = kind;
