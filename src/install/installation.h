@@ -26,7 +26,7 @@
 #define RBAC_GROUP "rbac.authorization.k8s.io"
 #define RBAC_API RBAC_GROUP "/v1"
 
-#define LABEL_NAME "app.kubernetes.io/name"
+#define LABEL_NAME USHER_NAME_LABEL
 #define LABEL_INSTANCE USHER_INSTANCE_LABEL
 #define LABEL_MANAGED_BY "app.kubernetes.io/managed-by"
 // Marks a param that the installer wrote. It may be of any kind and name, and in any namespace.

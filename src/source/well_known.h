@@ -13,6 +13,8 @@
 
 // The standard label that has the installation's name.
 #define USHER_INSTANCE_LABEL "app.kubernetes.io/instance"
+// Tells the server's objects from the controller's.
+#define USHER_NAME_LABEL "app.kubernetes.io/name"
 
 // On a policy ConfigMap that `usher policy apply` wrote.
 #define USHER_APPLIED_ANNOTATION "usher.internal/applied"

@@ -8,7 +8,6 @@
 
 // Of the problem that a run has when it stops at its limit.
 #define LIMIT_SUBJECT STR("max-deletions")
-#define NAME_LABEL "app.kubernetes.io/name"
 #define OWN_NAME "usher-controller"
 
 // ---- Writing ----
@@ -183,7 +182,7 @@ Value background_owners(Background *background, Arena *arena, const char *suffix
 
 Value background_own_metadata(Background *background, Arena *arena, Str name) {
     const BackgroundOptions *options = &background->options;
-    Value labels = MAP_OF(arena, FIELD(NAME_LABEL, value_cstr(OWN_NAME)),
+    Value labels = MAP_OF(arena, FIELD(USHER_NAME_LABEL, value_cstr(OWN_NAME)),
                           FIELD(USHER_INSTANCE_LABEL, value_string(options->name)));
     Value owners = background_owners(background, arena, USHER_CONTROLLER_SUFFIX);
     return MAP_OF(arena, FIELD("name", value_string(name)),
@@ -192,5 +191,5 @@ Value background_own_metadata(Background *background, Arena *arena, Str name) {
 }
 
 bool background_owns(Value object) {
-    return str_is(value_str(value_field(object_labels(object), NAME_LABEL)), OWN_NAME);
+    return str_is(value_str(value_field(object_labels(object), USHER_NAME_LABEL)), OWN_NAME);
 }
