@@ -70,9 +70,8 @@ static bool read_installation(const Args *args, BackgroundManagerOptions *out, D
 }
 
 static bool read_settings(const Args *args, BackgroundManagerOptions *out, Diag *diag) {
-    static const char *const modes[] = {"enforce", "warn", NULL};
-    size_t mode = 0;
-    if (!args_choice(args, "mode", modes, &mode, diag) ||
+    bool warn_only; // the config below takes the flag's own text
+    if (!mode_flag_read(args, &warn_only, diag) ||
         !adoption_flags_read(args, &out->overlay.adoption, diag) ||
         !workload_flags_read(args, &out->files.options.workloads, diag))
         return false;

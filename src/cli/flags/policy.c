@@ -63,3 +63,12 @@ bool policy_flags_read(const Args *args, PolicyFiles *out, Diag *diag) {
             return false;
     return read_release(args, &out->options.release, diag);
 }
+
+bool mode_flag_read(const Args *args, bool *warn_only, Diag *diag) {
+    static const char *const modes[] = {"enforce", "warn", NULL};
+    size_t mode = 0;
+    if (!args_choice(args, "mode", modes, &mode, diag))
+        return false;
+    *warn_only = mode == 1;
+    return true;
+}

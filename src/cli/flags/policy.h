@@ -17,3 +17,6 @@ extern const Flag policy_flags[];
 extern const Flag with_flags[];
 
 MUST_USE bool policy_flags_read(const Args *args, PolicyFiles *out, Diag *diag);
+
+// Reads --mode, which each command describes in its own table. Without it, *warn_only is false.
+MUST_USE bool mode_flag_read(const Args *args, bool *warn_only, Diag *diag);

@@ -98,11 +98,9 @@ static bool read_excluded(const Args *args, StrVec *inout, Diag *diag) {
 }
 
 static bool read_policies(const Args *args, Installation *out, Diag *diag) {
-    static const char *const modes[] = {"enforce", "warn", NULL};
-    size_t mode = 0;
     if (!policy_flags_read(args, &out->policies, diag) ||
         !read_excluded(args, &out->policies.options.excluded_namespaces, diag) ||
-        !args_choice(args, "mode", modes, &mode, diag) ||
+        !mode_flag_read(args, &out->warn_only, diag) ||
         !adoption_flags_read(args, &out->adoption, diag) ||
         !workload_flags_read(args, &out->policies.options.workloads, diag))
         return false;
@@ -111,7 +109,6 @@ static bool read_policies(const Args *args, Installation *out, Diag *diag) {
     out->policies.options.is_for_cluster = true;
     out->includes_leases = args_has(args, "include-leases");
     out->ignores_engine_exclusions = args_has(args, "ignore-engine-exclusions");
-    out->warn_only = mode == 1;
     out->warn_mutations = args_has(args, "warn-mutations");
     return true;
 }

@@ -173,12 +173,11 @@ static ExitStatus run_update(const Args *args, bool (*plan)(UpdateCommand *self,
 // ---- apply ----
 
 static bool read_choice(const Args *args, PolicyFiles *files, EditMode *mode, Diag *diag) {
-    static const char *const modes[] = {"enforce", "warn", NULL};
-    size_t chosen = 0;
-    if (!args_choice(args, "mode", modes, &chosen, diag) || !policy_flags_read(args, files, diag))
+    bool warn_only;
+    if (!mode_flag_read(args, &warn_only, diag) || !policy_flags_read(args, files, diag))
         return false;
     *mode = !args_has(args, "mode") ? EDIT_MODE_AS_WRITTEN
-            : chosen                ? EDIT_MODE_WARN
+            : warn_only             ? EDIT_MODE_WARN
                                     : EDIT_MODE_ENFORCE;
     for (size_t i = 0; i < args->operands.len; i++)
         if (!VEC_PUSH(args->arena, &files->policy_paths, args->operands.items[i]))

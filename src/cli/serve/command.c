@@ -175,11 +175,8 @@ static bool read_limits(const Args *args, size_t threads, WebhookLimits *out, Di
 }
 
 static bool read_mode(const Args *args, AdmitOptions *out, Diag *diag) {
-    static const char *const modes[] = {"enforce", "warn", NULL};
-    size_t mode = 0;
-    if (!args_choice(args, "mode", modes, &mode, diag))
+    if (!mode_flag_read(args, &out->warn_only, diag))
         return false;
-    out->warn_only = mode == 1;
     out->warn_mutations = args_has(args, "warn-mutations");
     return true;
 }
