@@ -9,6 +9,8 @@
 #define MAX_DELAY_MS 10000
 #define QUIET_MS 5000 // a pause of this much, beyond the delay, ends a run of writes
 
+// A change that comes back after usher has undone it scores one point, or more if it is quick. At
+// POINTS_OF_A_PROGRAM it is taken for the work of another controller, not of a person.
 #define QUICK_RETURN_MS 2000
 #define SLOW_RETURN_MS 600000
 #define QUICK_RETURN_POINTS 3
@@ -19,7 +21,8 @@
 
 typedef struct {
     uint64_t count, last_at;
-    uint64_t undone, points; // the hash of what the last write undid, or 0; and for its returns
+    uint64_t undone; // the hash of what the last write undid, or 0
+    uint64_t points; // what that change has scored by coming back
 } LoopRecord;
 
 static LoopRecord record_in(Value entry) {
