@@ -47,6 +47,7 @@ void run_problems_end(RunProblems *problems, const Policy *policy) {
     problems->current = NULL;
 }
 
+// The first call clears the problems of the earlier run, and the second those of the current one.
 void run_problems_close(RunProblems *problems, const Policy *policy) {
     run_problems_end(problems, policy);
     run_problems_end(problems, policy);
