@@ -1,7 +1,6 @@
 #include "controller/generate/reconciler.h"
 
 #include "controller/generate/internal.h"
-#include "data/value_digest.h"
 #include "host/clock.h"
 #include "host/log.h"
 #include "k8s/object.h"
