@@ -284,9 +284,11 @@ typedef struct {
 
 ReconcileResult generate_reconcile_trigger(GenerateRunner *runner, Arena *arena, Str key);
 
-// A key may come from labels, so it can name anything. The second says that the kind is served, and
-// that the policy has no triggers of it.
+// Whether the key has a name, and is in the policy's namespace if the policy has one. A key may
+// come from labels, so it can name anything.
 bool generate_may_be_trigger(const TriggerPass *pass);
+
+// Whether the key's kind is served, and the policy is known to have no triggers of that kind.
 bool generate_has_no_such_triggers(const TriggerPass *pass);
 
 // For a pass that has its members up to `cached`. It reads the trigger's record, and stores none.
@@ -314,7 +316,8 @@ void generate_delete_unwanted(TriggerPass *pass);
 // Whether another policy labels its objects as this one does, and may have some where it has.
 bool generate_has_namesake(const GenerateRunner *runner);
 
-// Whether a cached object is known well enough to be the policy's for it to be deleted.
+// Whether there is more than its labels to show that a cached object is the policy's. Only then may
+// it be deleted.
 bool generate_is_proven(const GenerateRunner *runner, const GenerateTriggerRecord *record,
                         Arena *arena, Value cached);
 

@@ -28,8 +28,8 @@ typedef struct {
 // What the controller remembers of an object. Without a controller it is all false.
 typedef struct {
     bool is_known;        // it was created or found for this trigger before
-    bool has_changed;     // it is desired otherwise than it was then
-    bool keeps_additions; // what others have added has proved to be there to stay
+    bool has_changed;     // the desired object has changed since then
+    bool keeps_additions; // fields that others added are immutable, or keep coming back
     bool is_trigger_updated;
 } GenerateHistory;
 
