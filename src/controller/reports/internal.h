@@ -66,7 +66,7 @@ struct Reports {
     Arena plan_arena;
     ScanPlan plans[REPORTS_SET_COUNT];
     Value policies;      // as in PolicyReportInput
-    Value warn_policies; // has the reports_preview_version of those with work in warn mode
+    Value warn_policies; // the reports_preview_version of each background policy in warn mode
     Value sources;       // as in FindingInput
     bool has_plan;
     ListLink kinds;
@@ -96,7 +96,7 @@ struct Reports {
 
     // previews.c
     ScanCacheKind previews;
-    Arena previews_arena;
+    Arena swept_arena;
     MapBuilder swept_policies; // by finding_policy_id: no stored preview of these is restored
 };
 
@@ -117,7 +117,7 @@ static inline AuditedKind *reports_next_kind(const Reports *reports, const Audit
 // or written until it has been called again.
 void reports_plan(Reports *reports);
 
-// Has the objects evaluated again for which a policy has changed or an exception has expired.
+// Marks the objects of a kind as outdated if a policy for it has changed or an exception expired.
 void reports_check_fingerprints(Reports *reports);
 
 void reports_close_kinds(Reports *reports);

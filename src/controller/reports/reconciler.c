@@ -16,7 +16,7 @@ static void close_reports(void *self) {
     scan_cache_free(&reports->cache);
     fact_changes_clear(&reports->fact_changes);
     arena_free(&reports->plan_arena);
-    arena_free(&reports->previews_arena);
+    arena_free(&reports->swept_arena);
     buf_free(&reports->report_name);
     free(reports);
 }
@@ -30,8 +30,8 @@ static bool open_reports(Background *background, void **self, Diag *diag) {
         return diag_no_memory(diag);
     *reports = (Reports){.background = background,
                          .cache = {reports_note_change, reports},
-                         .previews_arena = arena_make(MAX_SWEPT_MEMORY),
-                         .swept_policies.arena = &reports->previews_arena};
+                         .swept_arena = arena_make(MAX_SWEPT_MEMORY),
+                         .swept_policies.arena = &reports->swept_arena};
     *self = reports;
     scan_cache_init(&reports->cache);
     scan_cache_kind_init(&reports->previews);
