@@ -241,8 +241,7 @@ static bool differs(Value wanted, Value before, Value after) {
 
 // Server-side apply leaves the keys of a ConfigMap that another manager has set. Gives a merge
 // patch that removes those which `usher policy apply` has added to a pack, and those of manifests
-// from
-// --print that kubectl has applied. Absent if there are none.
+// that were made with --print and applied with kubectl. Absent if there are none.
 static Value leftovers_patch(Arena *arena, InstallId id, Value wanted, Value stored) {
     Value patch = NO_VALUE, printed;
     if (install_is_param(wanted) ||

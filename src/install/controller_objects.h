@@ -8,7 +8,7 @@
 // Whether an object of the installation belongs to the controller.
 bool controller_objects_has(InstallId id, Value object);
 
-// Whether any object of the list does.
+// Whether the list has the controller's Deployment.
 bool controller_objects_any(InstallId id, Value objects);
 
 // Appends the Lease, the status and the state. Delete them after the controller's role bindings,

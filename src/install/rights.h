@@ -26,7 +26,7 @@ MUST_USE bool rights_derive(Arena *arena, const RightsInput *input, InstallRight
 // The Helm values that grant them: {rbac: {policyRules: [...], controllerRules: [...]}}.
 Value rights_as_values(Arena *arena, const InstallRights *rights);
 
-// The API group and the resource of "jobs.batch".
+// Splits "jobs.batch" into its API group and its resource, which goes into `kind`.
 static inline Gvk rights_split_resource(Str name) {
     Gvk gvk = {.version = STR("*")};
     str_cut(name, '.', &gvk.kind, &gvk.group);

@@ -16,8 +16,8 @@ typedef struct {
     MapBuilder answers;
 } PermissionChecker;
 
-// A sentence, with the rule to add, for each permission that the entry's bound policies need and
-// lack. One also says if they need the controller and there is none. A server that does not run as
-// the Deployment NAME is not checked.
+// A sentence, with the rule to add, for each permission that the bound policies need and lack. One
+// also says if they need the controller and there is none. A server that does not run as the
+// Deployment NAME is not checked.
 StrVec permission_checker_find(PermissionChecker *checker, const PolicySet *set,
                                const BoundPolicyVec *bound);
