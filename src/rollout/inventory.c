@@ -38,9 +38,8 @@ static void add_document(InventoryBuilder *builder, const CatalogSource *source,
                             .name = policy_document_name(arena, document.value),
                             .title = policy_document_title(arena, document.value),
                             .source = source};
-    entry.is_duplicate = (owner && owner != source) ||
-                         value_exists(map_find(&builder->by_title, value_string(entry.title)));
     Value first = map_find(&builder->by_title, value_string(entry.title));
+    entry.is_duplicate = (owner && owner != source) || value_exists(first);
     if (value_exists(first)) {
         entry.duplicate = inventory->entries.items[first.integer].duplicate;
         inventory->entries.items[first.integer].duplicate = inventory->entries.len;
