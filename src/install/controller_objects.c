@@ -12,7 +12,7 @@ static Str suffix_of(InstallId id, Value object) {
 
 bool controller_objects_has(InstallId id, Value object) {
     Str suffix = suffix_of(id, object);
-    return install_is_controllers(id, object) ||
+    return install_is_controller_part(id, object) ||
            (!install_is_param(object) && (str_has_prefix(suffix, STR(USHER_CONTROLLER_SUFFIX)) ||
                                           str_is(suffix, USHER_REPORTS_SUFFIX)));
 }
@@ -36,10 +36,10 @@ bool controller_objects_add_written(const InstallTarget *target, ListBuilder *ou
                            str_concat(target->arena, STR(LABEL_INSTANCE "="), id.name),
                            &config_maps, diag))
         return false;
-    if (install_is_controllers(id, lease))
+    if (install_is_controller_part(id, lease))
         list_add(out, lease);
     for (size_t i = 0; i < value_item_count(config_maps); i++)
-        if (install_is_controllers(id, config_maps.items[i]) &&
+        if (install_is_controller_part(id, config_maps.items[i]) &&
             usher_is_controller_config_map(id.name, config_maps.items[i]))
             list_add(out, config_maps.items[i]);
     return true;

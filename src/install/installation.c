@@ -44,7 +44,7 @@ bool install_is_part(InstallId id, Value object) {
            has_label(object, LABEL_INSTANCE, id.name);
 }
 
-bool install_is_controllers(InstallId id, Value object) {
+bool install_is_controller_part(InstallId id, Value object) {
     return has_label(object, LABEL_NAME, STR(CONTROLLER_APP)) &&
            has_label(object, LABEL_INSTANCE, id.name);
 }

@@ -80,7 +80,7 @@ Value install_object(Arena *arena, InstallId id, const char *api_version, const 
 bool install_is_part(InstallId id, Value object);
 
 // The same for the labels of the controller's pods, which its Lease and its state have too.
-bool install_is_controllers(InstallId id, Value object);
+bool install_is_controller_part(InstallId id, Value object);
 
 // Whether an object has all of the installer's labels, so that the installer may apply over it.
 bool install_owns(InstallId id, Value object);

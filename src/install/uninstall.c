@@ -54,7 +54,7 @@ bool uninstall_is_expendable(InstallId id, Value own, Value object) {
     return install_list_has(own, object) || is_namespace_default(object) || is_token ||
            install_is_terminating(object) || install_is_kind(owner, "Pod") ||
            ((is_derived || is_servers) && install_is_part(id, object)) ||
-           ((is_derived || is_state) && install_is_controllers(id, object));
+           ((is_derived || is_state) && install_is_controller_part(id, object));
 }
 
 static bool may_hold_data(const KubeResource *resource) {
