@@ -60,15 +60,8 @@ static const CelExpr *find_request_part(const CelExpr *expr) {
     return found;
 }
 
-static bool reads_request(const CelExpr *expr) {
-    bool reads = expr->kind == CEL_EXPR_VARIABLE && expr->slot == INPUT_REQUEST;
-    for (size_t i = 0; !reads && i < expr->arg_count; i++)
-        reads = expr->args[i] && reads_request(expr->args[i]);
-    return reads;
-}
-
 bool kyverno_reads_request(const Expression *expression) {
-    return expression->program && reads_request(cel_program_tree(expression->program));
+    return expression->program && cel_program_reads(expression->program, INPUT_REQUEST);
 }
 
 static bool check_expression(PolicyDraft *draft, const Expression *expression) {
