@@ -85,13 +85,6 @@ const PolicyEngine native_engine = {.name = "native", .title = "Kubernetes", .ki
 
 const PolicyEngine *const policy_engines[] = {&gatekeeper_engine, &kyverno_engine, NULL};
 
-const PolicyEngine *policy_engine_named(Str name) {
-    const PolicyEngine *const *engine = policy_engines;
-    while (*engine && !str_is(name, (*engine)->name))
-        engine++;
-    return *engine;
-}
-
 const PolicyEngine *policy_engine_of(Gvk gvk) {
     const PolicyEngine *const *engine = policy_engines;
     while (*engine && !policy_engine_kind(*engine, gvk))

@@ -51,9 +51,6 @@ extern const PolicyEngine *const policy_engines[];
 // The API server's own admission policies, which usher only audits. Not among `policy_engines`.
 extern const PolicyEngine native_engine;
 
-// One of `policy_engines`, or NULL.
-const PolicyEngine *policy_engine_named(Str name);
-
 // The one of `policy_engines` that has this kind, in whichever version. NULL if there is none.
 const PolicyEngine *policy_engine_of(Gvk gvk);
 
