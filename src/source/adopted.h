@@ -8,9 +8,9 @@
 #include "policy/dialect/engines.h"
 #include "source/source.h"
 
-// The engines whose objects the adoption names, without the API server's own.
 typedef VEC(const PolicyEngine *) PolicyEngineVec;
 
+// The engines whose objects the adoption names, without the API server's own.
 PolicyEngineVec adopted_engines(Arena *arena, const Adoption *adoption);
 
 // Whether objects of this kind are policy sources under the adoption.

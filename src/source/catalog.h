@@ -32,9 +32,9 @@ typedef struct {
     StrVec bound_ids;     // for each, "POLICY/BINDING", which no other of its phase has
     SourceProblemVec problems;
     NodeVec documents; // those that `set` was loaded from
+    bool lacks_a_kind; // some UnreadKind is needed
     // A valid source has a document, or a setting for warn mode or workloads, that the first
     // release ignores.
-    bool lacks_a_kind; // some UnreadKind is needed
     bool has_other_engines;
 
     // Private.
