@@ -151,13 +151,10 @@ static bool use_last_good(CatalogLoader *loader, CatalogSource *entry, Value con
 static CatalogSource copy_source(CatalogLoader *loader, const PolicySource *source) {
     Arena *arena = loader->arena;
     CatalogSource entry = {.source = *source};
-    KubeObjectRef *ref = &entry.source.ref;
-    Str *borrowed[] = {&ref->api_version, &ref->kind, &ref->namespace_name,
-                       &ref->name,        &ref->uid,  &entry.source.created_at};
-    for (size_t i = 0; i < COUNT_OF(borrowed); i++)
-        *borrowed[i] = str_copy(arena, *borrowed[i]);
+    entry.source.ref = kube_object_ref_copy(arena, source->ref);
+    entry.source.created_at = str_copy(arena, source->created_at);
     entry.source.content = NO_VALUE;
-    entry.key = source_key(arena, *ref);
+    entry.key = source_key(arena, entry.source.ref);
     entry.is_candidate = str_eq(entry.key, loader->input->candidate);
     return entry;
 }
