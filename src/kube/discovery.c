@@ -77,6 +77,8 @@ KubeDiscovery kube_discovery_copy(Arena *arena, const KubeDiscovery *discovery) 
         KubeResource resource = discovery->resources.items[i];
         resource.info = kind_info_copy(arena, resource.info);
         resource.verbs = value_copy(arena, resource.verbs);
+        resource.singular = str_copy(arena, resource.singular);
+        resource.short_names = value_copy(arena, resource.short_names);
         (void)VEC_PUSH(arena, &copy.resources, resource);
     }
     for (size_t i = 0; i < discovery->unavailable.len; i++)
