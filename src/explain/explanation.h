@@ -57,7 +57,7 @@ typedef struct ExplainStep {
     bool is_group;
     VEC(struct ExplainStep *) policies;
     Str title;                // stands for the name: "usher's policy 'replicas'"
-    bool is_told_by_policies; // their steps say all that this one does
+    bool is_told_by_policies; // the policies' steps explain the outcome without this one
 
     // For one of those policies.
     Str policy_kind;

@@ -20,7 +20,7 @@ typedef struct {
     size_t count;
     bool is_for_templates; // only the members that agree with this take part
     MapBuilder indexes;    // from the binding_key of each of those to its index
-    bool is_second;
+    bool is_second;        // the engine is in its second pass over the mutating policies
 } MemberRun;
 
 // The engine runs copies of the bindings, so their addresses do not identify them.
@@ -317,6 +317,7 @@ ExplainGroupAnswer members_evaluate(ExplainWalk *walk, ExplainStep *step, const 
                      members[i].bound.policy ? obstacle : members[i].unloaded);
         unloaded += !members[i].bound.policy;
     }
+    // compare_members in installations.c sorts the members that are not loaded to the front.
     MemberRun run = {.walk = walk,
                      .group = group,
                      .members = members + unloaded,

@@ -103,12 +103,12 @@ typedef struct {
     Verdict verdict;
 } ExplainGroupAnswer;
 
-// Gives the webhook's step one for each of its policies. Call it before the step changes the
+// Adds a step for each policy to the webhook's `step`. Call it before the webhook changes the
 // object. If `obstacle` is not empty, it says why the policies cannot be evaluated.
 ExplainGroupAnswer members_evaluate(ExplainWalk *walk, ExplainStep *step, const ExplainGroup *group,
                                     Str obstacle);
 
-// If the webhook is called and could not be asked, takes the answer for the webhook's own.
+// If the webhook matches but its answer is unknown, uses the answer of its policies instead.
 void members_take_answer(ExplainWalk *walk, ExplainStep *step, const ExplainGroupAnswer *answer);
 
 // Makes the policies' steps fit the final outcome of the webhook's step.
