@@ -136,7 +136,7 @@ static void plan_background(Arena *arena, Report *report, AuditSetup *setup) {
                          scan_policy_name(plan->shared_names, setup->background.items[i].policy));
 }
 
-// The API server shows its own policies all that usher leaves out, but for their own kinds.
+// usher's exclusions do not apply here, because the API server itself runs these policies.
 static bool plan_native(Arena *arena, Report *report, AuditSetup *setup, Diag *diag) {
     AuditScan *scan = &setup->native_scan;
     *scan = setup->scan;

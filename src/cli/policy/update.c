@@ -189,7 +189,8 @@ static bool read_choice(const Args *args, PolicyFiles *files, EditMode *mode, Di
     return diag_fail(diag, NO_SPAN, "no policy is chosen");
 }
 
-// What loading the files alone warns of is said again, and more exactly, of the whole set.
+// Warnings from loading the files alone are dropped if their code is DIAG_OTHER: checking the files
+// together with the installed policies gives those warnings again, and more exactly.
 static bool warn_of_files(UpdateCommand *self, LoadedPolicies *loaded, Diag *diag) {
     DiagVec of_loading = loaded->warnings;
     loaded->warnings = (DiagVec){0};
