@@ -154,8 +154,13 @@ class Pod:
     def close(self):
         if self.process:
             status = self.process.stop(signal.SIGKILL)
-            if status == SANITIZER_STATUS or (status < 0 and status != -signal.SIGKILL):
-                self._kubelet.faults.append(f"{self.name} crashed:\n{self.process.log[-6000:]}")
+            # A rollout can delete a pod so soon that SIGTERM comes before usher has a handler.
+            was_starting = (status == -signal.SIGTERM and self._deadline is not None
+                            and "listening" not in self.process.log)
+            if status == SANITIZER_STATUS or (status < 0 and status != -signal.SIGKILL
+                                              and not was_starting):
+                self._kubelet.faults.append(
+                    f"{self.name} crashed with status {status}:\n{self.process.log[-6000:]}")
         if not self.on_host:
             self.host.close()
 
