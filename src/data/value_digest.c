@@ -1,16 +1,13 @@
 #include "data/value_digest.h"
 
 #include "data/json.h"
-
-#include <openssl/sha.h>
+#include "data/scalar/digest.h"
 
 Str value_digest(Arena *arena, Value value, size_t digits) {
     Buf text = buf_in(arena);
     json_write(&text, value, JSON_GO);
-    Str bytes = buf_str(&text);
-    unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
-    SHA256((const unsigned char *)bytes.ptr, bytes.len, digest);
+    Sha256 digest = sha256_of(buf_str(&text));
     Buf hex = buf_in(arena);
-    buf_add_hex(&hex, digest, sizeof digest);
+    buf_add_hex(&hex, digest.bytes, sizeof digest.bytes);
     return str_slice(buf_str(&hex), 0, digits);
 }

@@ -11,6 +11,10 @@
 #include "cel/lib/lookups.h"
 #include "k8s/schema/schema.h"
 
+// Both are defined in k8s/image.h.
+typedef struct ImageQuestion ImageQuestion;
+typedef struct ImageAnswer ImageAnswer;
+
 typedef enum {
     FACT_KNOWN,
     FACT_MISSING, // there is no such thing
@@ -45,8 +49,9 @@ typedef struct {
     // Like `kind`, for a resource that is not built in. The `kind` of `name` is the plural. May be
     // NULL.
     Fact (*custom_resource)(void *self, Arena *arena, Gvk name, KindInfo *out);
-    // What a registry says about an image, as a map. NULL if the view knows of no images.
-    Fact (*image)(void *self, Arena *arena, Str reference, Value *out);
+    // What a registry says about an image. FACT_MISSING means that the registry has no such image,
+    // and `error` is set then too. NULL if the view knows of no images.
+    Fact (*image)(void *self, Arena *arena, const ImageQuestion *question, ImageAnswer *out);
 
     // A view that answers from caches sets the next two, which are asked before a policy is skipped
     // because of what a cache holds. Other views leave them NULL.

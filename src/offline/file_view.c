@@ -2,6 +2,7 @@
 
 #include "base/printable.h"
 #include "data/build.h"
+#include "k8s/image.h"
 #include "k8s/lookup.h"
 #include "k8s/object.h"
 #include "k8s/request.h"
@@ -460,9 +461,10 @@ static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out)
     return KNOWN;
 }
 
-static Fact view_image(void *self, Arena *arena, Str reference, Value *out) {
-    *out = value_get(((FileView *)self)->cluster->images, reference);
-    if (value_exists(*out))
+static Fact view_image(void *self, Arena *arena, const ImageQuestion *question, ImageAnswer *out) {
+    Str reference = question->reference;
+    *out = (ImageAnswer){.metadata = value_get(((FileView *)self)->cluster->images, reference)};
+    if (question->type == IMAGE_METADATA && value_exists(out->metadata))
         return KNOWN;
     return (Fact){FACT_FAILED,
                   str_format(arena,

@@ -43,9 +43,9 @@ static Fact view_custom_resource(void *self, Arena *arena, Gvk name, KindInfo *o
     return files_hold_kind(layers, arena, out->gvk) ? given : fact;
 }
 
-static Fact view_image(void *self, Arena *arena, Str reference, Value *out) {
+static Fact view_image(void *self, Arena *arena, const ImageQuestion *question, ImageAnswer *out) {
     FileView state = {((LayeredView *)self)->files};
-    return file_view(&state).image(&state, arena, reference, out);
+    return file_view(&state).image(&state, arena, question, out);
 }
 
 static Fact view_get(void *self, Arena *arena, Gvk gvk, Str namespace_name, Str name, Value *out) {

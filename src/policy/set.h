@@ -4,6 +4,7 @@
 
 #include "data/node.h"
 #include "k8s/kinds.h"
+#include "k8s/pull_secret.h"
 
 typedef struct PolicySet PolicySet;
 
@@ -114,7 +115,10 @@ typedef struct {
     VEC(Gvk) param_kinds;
     VEC(PolicyWatch) watches; // cover all params and lookups, with no repeats
     Str lookups;
-    Gvk lookup_kind; // a kind that the policy in `lookups` looks up
+    Gvk lookup_kind;               // a kind that the policy in `lookups` looks up
+    Str images;                    // for asking registries
+    PullSecretRefVec pull_secrets; // those that the policies name, with no repeats
+    Str pod_pull_secrets;          // for the imagePullSecrets of objects, in every namespace
 } PolicyNeeds;
 
 const PolicyNeeds *policy_set_needs(const PolicySet *set);

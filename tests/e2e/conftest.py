@@ -7,11 +7,24 @@ import pytest
 from support.api_proxy import ApiProxy
 from support.cluster import Cluster
 from support.installer import Installation
+from support.isolation import is_isolated, isolate
 from support.lab import Lab
 from support.pod_cluster import PodCluster
 from support.recorder import Recorder
 from support.replicas import Site
+from support.system import unavailable
 from support.usher import Server, Usher
+
+
+def pytest_configure():
+    isolate()
+
+
+@pytest.fixture(scope="session")
+def own_network():
+    """For each test that names a registry, which must not run where the name could reach one."""
+    if not is_isolated():
+        unavailable("tests of registries need a network namespace, and so user namespaces")
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ set(parsers "net/(address|client_socks|http|http_head|proxy|url)" "kube/(config/
   webhook/http/route probe/target "policy_test/.*" "source/(files|fixtures|objects|preview|skipped)"
   host/file_names "report/(changes|junit|markup|remarks|trace_text|wording)")
 list(JOIN parsers "|" parsers)
-list(FILTER sources INCLUDE REGEX "/src/((base|data|cel|k8s|policy|offline)/.*|(${parsers})\\.c)$")
+list(FILTER sources INCLUDE REGEX "/src/((base|data|cel|signature|k8s|policy|offline)/.*|(${parsers})\\.c)$")
 list(APPEND embedded tests/fuzz/support/cluster.yaml)
 embed_files("${CMAKE_CURRENT_BINARY_DIR}/embedded_files.c" ${embedded})
 

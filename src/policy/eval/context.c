@@ -1,6 +1,7 @@
 #include "policy/eval/context.h"
 
 #include "data/build.h"
+#include "k8s/image.h"
 #include "k8s/lookup.h"
 #include "policy/eval/confinement.h"
 
@@ -105,9 +106,10 @@ static Value image_metadata(void *self, Arena *arena, Str reference) {
     if (!view->image)
         return cel_error_from(STR("usher does not ask registries, so this policy can be run only "
                                   "with `usher check` and `usher test`"));
-    Value metadata = NO_VALUE;
-    Fact fact = view->image(view->self, arena, reference, &metadata);
-    return value_or_error(fact, metadata);
+    ImageAnswer answer = {0};
+    Fact fact =
+        view->image(view->self, arena, &(ImageQuestion){IMAGE_METADATA, reference}, &answer);
+    return value_or_error(fact, answer.metadata);
 }
 
 // A request that is made up offline has no uid of its own, so the object's name is included too.
