@@ -6,6 +6,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/usher
 kubernetes_release=1.34
+cosign_release=3.0.4
 build_packages=(g++ cmake ninja-build pkg-config libssl-dev libuv1-dev libre2-dev libyaml-dev
   zlib1g-dev)
 
@@ -112,6 +113,16 @@ need_kubernetes() {
   else
     say "could not get kube-apiserver $kubernetes_release and kubectl"
   fi
+}
+
+# Installs cosign and a registry where the tests look for them. A test that lacks one is skipped.
+need_image_tools() {
+  local own=$cache/cosign-$cosign_release
+  [[ -x $own/bin/cosign ]] || install_from_conda_forge "$own" "cosign=$cosign_release" ||
+    say "could not get cosign $cosign_release"
+  have docker-registry || [[ -x $cache/registry/usr/bin/docker-registry ]] ||
+    { have apt-get && with_apt unpack_packages "$cache/registry" docker-registry; } ||
+    say "could not get docker-registry"
 }
 
 # configure FOLDER [CMAKE OPTION...]. Quiet unless it fails.

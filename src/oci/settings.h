@@ -9,5 +9,11 @@ typedef struct {
     RegistryCredentialVec credentials; // from Docker's config
     StrVec pull_secrets;               // the names of Secrets in `own_namespace`
     Str own_namespace;                 // may be empty
+    bool uses_pod_pull_secrets;        // those that a question marks as optional
     Str trusted_root;                  // as in SignerSpec
 } ImageSettings;
+
+// These check one setting each, wherever it was written. A failure has no span.
+MUST_USE bool image_settings_check_host(Str host, Diag *diag); // HOST[:PORT]
+MUST_USE bool image_settings_check_ca(Pem ca, Diag *diag);
+MUST_USE bool image_settings_check_trusted_root(const Source *root, Diag *diag);

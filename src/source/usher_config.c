@@ -4,6 +4,7 @@
 #include "data/scalar/names.h"
 #include "data/selector.h"
 #include "k8s/release.h"
+#include "oci/settings.h"
 
 #define DEFAULT_EXCLUDED STR("kube-system")
 
@@ -39,8 +40,25 @@ static bool read_namespaces(Arena *arena, Str text, StrVec *out, Diag *diag) {
     return true;
 }
 
+static bool check_secret_name(Str name, Diag *diag) {
+    return !names_problem(NAME_DNS_SUBDOMAIN, name) ||
+           diag_fail(diag, NO_SPAN, "'%.*s' is not the name of a Secret", STR_ARG(name));
+}
+
+static bool read_list(Arena *arena, Str text, bool (*check)(Str item, Diag *diag), StrVec *out,
+                      Diag *diag) {
+    for (Str item; str_next_part(&text, ',', &item);) {
+        if (!check(str_trim(item), diag))
+            return false;
+        if (!VEC_PUSH(arena, out, str_trim(item)))
+            return diag_no_memory(diag);
+    }
+    return true;
+}
+
 static bool read_key(Arena *arena, Str key, Str text, UsherConfig *out, Diag *diag) {
     PolicyOptions *options = &out->options;
+    RegistryConfig *registries = &out->registries;
     if (str_is(key, "mode"))
         return read_switch(text, "enforce", "warn", &out->warn_only, diag);
     if (str_is(key, "warnMutations"))
@@ -67,6 +85,21 @@ static bool read_key(Arena *arena, Str key, Str text, UsherConfig *out, Diag *di
         return text.len == 0 || workload_mode_parse(text, &options->workloads, diag);
     if (str_is(key, "kubernetesVersion"))
         return text.len == 0 || release_parse(text, &options->release, diag);
+    if (str_is(key, "registryPlainHttp"))
+        return read_list(arena, text, image_settings_check_host, &registries->plain_http, diag);
+    if (str_is(key, "registrySecrets"))
+        return read_list(arena, text, check_secret_name, &registries->secrets, diag);
+    if (str_is(key, "podPullSecrets"))
+        return read_switch(text, "false", "true", &registries->uses_pod_pull_secrets, diag);
+    if (str_is(key, "registryCa")) {
+        registries->ca = text;
+        return text.len == 0 || image_settings_check_ca((Pem){STR("the text"), text}, diag);
+    }
+    if (str_is(key, "trustedRoot")) {
+        registries->trusted_root = text;
+        return text.len == 0 ||
+               image_settings_check_trusted_root(&(Source){STR("the text"), text}, diag);
+    }
     if (out->unknown_key.len == 0)
         out->unknown_key = key;
     return true;

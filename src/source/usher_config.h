@@ -8,6 +8,13 @@
 
 #define USHER_CONFIG_CONTROLLER_KEY "controller"
 
+// How an installation reaches registries, and which Sigstore it trusts. What is not set is empty.
+typedef struct {
+    StrVec plain_http, secrets;
+    Str ca, trusted_root;
+    bool uses_pod_pull_secrets;
+} RegistryConfig;
+
 typedef struct {
     Value data;               // the ConfigMap's `data`, unchanged
     Str name, namespace_name; // of the installation
@@ -17,6 +24,7 @@ typedef struct {
     bool skips_unsupported;         // such a policy is a warning, and does not break its source
     bool has_controller;            // so its ConfigMaps' names cannot hold policies
     Adoption adoption;
+    RegistryConfig registries; // see source/image_settings.h
     Str unknown_key; // the first unknown key, if any; no error, since a later release may know it
 } UsherConfig;
 

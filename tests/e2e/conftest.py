@@ -6,6 +6,7 @@ import pytest
 
 from support.api_proxy import ApiProxy
 from support.cluster import Cluster
+from support.images import Cosign, Registry, SharedImages
 from support.installer import Installation
 from support.isolation import is_isolated, isolate
 from support.lab import Lab
@@ -25,6 +26,31 @@ def own_network():
     """For each test that names a registry, which must not run where the name could reach one."""
     if not is_isolated():
         unavailable("tests of registries need a network namespace, and so user namespaces")
+
+
+@pytest.fixture(scope="session")
+def registry(own_network, tmp_path_factory):
+    """A real registry on loopback, with no TLS and no login."""
+    with Registry(tmp_path_factory.mktemp("registry")) as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def private_registry(own_network, tmp_path_factory):
+    """Another, with a CA of its own and Basic authentication."""
+    with Registry(tmp_path_factory.mktemp("private-registry"), private=True) as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def cosign(own_network, tmp_path_factory):
+    return Cosign(tmp_path_factory.mktemp("cosign"))
+
+
+@pytest.fixture(scope="session")
+def images(registry, cosign):
+    """Signed and unsigned images in `registry`."""
+    return SharedImages(registry, cosign)
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ static bool is_hex(Str text, size_t length) {
     return text.len == length && is_all_of(text, STR("0123456789abcdef"));
 }
 
-static bool is_digest(Str digest) {
+bool image_reference_is_digest(Str digest) {
     Str algorithm, hex;
     str_cut(digest, ':', &algorithm, &hex);
     return (str_is(algorithm, "sha256") && is_hex(hex, 64)) ||
@@ -53,7 +53,7 @@ static bool is_joined_words(Str text, bool is_host) {
     }
 }
 
-static bool is_registry(Str text) {
+bool image_reference_is_registry(Str text) {
     size_t colon = str_find_last_char(text, ':');
     if (colon != STR_NPOS && is_all_of(str_skip(text, colon + 1), STR("0123456789")))
         text = str_slice(text, 0, colon);
@@ -99,7 +99,7 @@ static bool is_official(const ImageReference *reference) {
 bool image_reference_parse(Str text, ImageReference *out) {
     ImageParts parts = split(text);
     // Sixty-four hex digits are an image ID, which is not a valid reference.
-    if (is_hex(text, 64) || (parts.has_digest && !is_digest(parts.digest)))
+    if (is_hex(text, 64) || (parts.has_digest && !image_reference_is_digest(parts.digest)))
         return false;
     if (parts.has_tag && (!is_tag(parts.tag) || parts.tag.ptr[0] == '.' || parts.tag.ptr[0] == '-'))
         return false;
@@ -109,7 +109,7 @@ bool image_reference_parse(Str text, ImageReference *out) {
                        !is_joined_words(first, false));
     *out = complete(&parts, names_host ? first : STR(""), names_host ? rest : parts.name);
     // The grammar takes a first part that is no valid host, such as a_b.example, for a path.
-    Str path = names_host && is_registry(first) ? rest : parts.name;
+    Str path = names_host && image_reference_is_registry(first) ? rest : parts.name;
     return is_joined_words(path, false) &&
            path.len + (is_official(out) ? OFFICIAL_PREFIX.len : 0) <= MAX_PATH;
 }
@@ -124,8 +124,8 @@ static bool is_authority(Arena *scratch, Str text) {
 bool image_reference_parse_loosely(Arena *scratch, Str text, ImageReference *out) {
     ImageParts parts = split(text);
     if ((parts.has_tag && !is_tag(parts.tag)) ||
-        (parts.has_digest &&
-         !(str_has_prefix(parts.digest, STR("sha256:")) && is_digest(parts.digest))))
+        (parts.has_digest && !(str_has_prefix(parts.digest, STR("sha256:")) &&
+                               image_reference_is_digest(parts.digest))))
         return false;
     Str first, rest;
     bool names_host = str_cut(parts.name, '/', &first, &rest) &&

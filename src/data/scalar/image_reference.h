@@ -21,5 +21,9 @@ MUST_USE bool image_reference_parse(Str text, ImageReference *out);
 // characters, knows only sha256, and takes `localhost` without a port for a part of the path.
 MUST_USE bool image_reference_parse_loosely(Arena *scratch, Str text, ImageReference *out);
 
+// Whether a text will do as that part of a reference.
+bool image_reference_is_registry(Str text);
+bool image_reference_is_digest(Str digest);
+
 // The path as the registry knows it, which for `nginx` is library/nginx.
 Str image_reference_repository(Arena *arena, const ImageReference *reference);

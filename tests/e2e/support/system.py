@@ -15,6 +15,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
 KUBERNETES_RELEASE = "1.34"
+COSIGN_RELEASE = "3.0.4"
 
 # Only a failing test waits this long, so it can be generous to a busy machine.
 PATIENCE = 90
@@ -34,11 +35,12 @@ def find_tool(name):
     """
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     folders = [os.environ.get("KUBEBUILDER_ASSETS"),
-               cache / "usher" / f"kubernetes-{KUBERNETES_RELEASE}" / "bin"]
+               cache / "usher" / f"kubernetes-{KUBERNETES_RELEASE}" / "bin",
+               cache / "usher" / f"cosign-{COSIGN_RELEASE}" / "bin"]
     if server := shutil.which("kube-apiserver"):
         folders.append(Path(server).parent)
     folders += [os.environ.get("PATH"), *(cache / "usher" / package / "usr" / "bin"
-                                          for package in ("etcd", "prometheus"))]
+                                          for package in ("etcd", "prometheus", "registry"))]
     found = shutil.which(name, path=os.pathsep.join(str(folder) for folder in folders if folder))
     if not found:
         unavailable(f"{name} was not found: run scripts/test, which installs it where it can, or "
@@ -78,8 +80,10 @@ def wait_until(condition, what, timeout=PATIENCE):
 def environment(**changes):
     """This process's environment, less whatever could lead a child off this machine."""
     kept = {name: value for name, value in os.environ.items()
-            if not name.lower().endswith("_proxy") and not name.startswith("KUBERNETES_")}
-    return {**kept, "KUBECONFIG": os.devnull, **{k: str(v) for k, v in changes.items()}}
+            if not name.lower().endswith("_proxy")
+            and not name.startswith(("KUBERNETES_", "COSIGN_"))}
+    return {**kept, "KUBECONFIG": os.devnull, "DOCKER_CONFIG": os.devnull,
+            **{k: str(v) for k, v in changes.items()}}
 
 
 def read_terminal(descriptor, until=None):
