@@ -104,8 +104,22 @@ static void check_webhook(DoctorReport *report, const DoctorCheck *check,
     }
 }
 
+// Moves the notes among the findings from `first` on to the report's list of notes.
+static void separate_notes(DoctorReport *report, size_t first) {
+    size_t kept = first;
+    for (size_t i = first; i < report->findings.len; i++) {
+        DoctorFinding *finding = report->findings.items[i];
+        if (finding->severity == SEVERITY_NOTE)
+            (void)VEC_PUSH(report->arena, &report->notes, finding);
+        else
+            report->findings.items[kept++] = finding;
+    }
+    report->findings.len = kept;
+}
+
 void doctor_run_check(DoctorReport *report, const DoctorCheck *check) {
     const DoctorEvidence *evidence = report->evidence;
+    size_t first = report->findings.len;
     report->id = check->id;
     if (!report->admitters.len)
         report->admitters = doctor_admitters(report->arena, evidence);
@@ -119,6 +133,7 @@ void doctor_run_check(DoctorReport *report, const DoctorCheck *check) {
             check->of_policy(report, &evidence->policies.items[i]);
     if (check->of_cluster)
         check->of_cluster(report);
+    separate_notes(report, first);
 }
 
 static void require_whole_list(DoctorReport *report, const char *what, const KubeFetched *list) {

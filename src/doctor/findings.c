@@ -1,5 +1,11 @@
 #include "doctor/findings.h"
 
+const char *doctor_severity_name(DoctorSeverity severity) {
+    static const char *const names[] = {
+        [SEVERITY_ERROR] = "error", [SEVERITY_WARNING] = "warning", [SEVERITY_NOTE] = "note"};
+    return names[severity];
+}
+
 PRINTF_LIKE(2, 0) static Str sentence(Arena *arena, const char *format, va_list args) {
     Buf text = buf_in(arena);
     buf_vprintf(&text, format, args);

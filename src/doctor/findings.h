@@ -16,6 +16,7 @@
 typedef enum {
     SEVERITY_ERROR,   // requests fail, or the webhook is skipped, now
     SEVERITY_WARNING, // it works today, but is likely to cause a failure later
+    SEVERITY_NOTE,    // worth knowing, but needs no action; it changes no status
 } DoctorSeverity;
 
 typedef struct {
@@ -37,6 +38,11 @@ typedef struct {
     VEC(DoctorFixLine) fix;
 } DoctorFinding;
 
+typedef VEC(DoctorFinding *) DoctorFindingVec;
+
+// "error", "warning" or "note".
+const char *doctor_severity_name(DoctorSeverity severity);
+
 typedef struct {
     const DoctorWebhook *webhook; // may be NULL
     Str configuration, webhook_name;
@@ -48,7 +54,8 @@ typedef struct {
 struct DoctorReport {
     Arena *arena;
     const DoctorEvidence *evidence;
-    VEC(DoctorFinding *) findings;
+    DoctorFindingVec findings; // errors and warnings
+    DoctorFindingVec notes;    // doctor_run_check moves them here once their check has run
     VEC(DoctorUnchecked) unchecked;
     DoctorAdmitterVec admitters; // of the evidence; set by doctor_run_check
     const char *id;              // of the check that is running

@@ -13,6 +13,7 @@
 static const Flag doctor_flags[] = {
     {"namespace", 'n', "NS", "Try webhooks in this namespace, and say which of them skip it"},
     {"output", 'o', "FORMAT", "text or json"},
+    {"verbose", 'v', NULL, "Also print the notes, the healthy webhooks and each check not made"},
     {"read-only", 0, NULL, "Make no dry run and send no review"},
     {"read-secrets", 0, NULL, "Read the certificates in the Secrets that the webhooks' pods mount"},
     {"dial", 0, NULL, "Shake hands with pods and URLs from this machine, to see their certificates"},
@@ -81,10 +82,12 @@ static ExitStatus run(const Args *args) {
     doctor_run_checks(&report);
     Buf text = buf_in(args->arena);
     bool is_able = could_check_anything(&evidence, &diag);
+    DoctorTextStyle style = doctor_text_style();
+    style.verbose = args_has(args, "verbose");
     if (format == 1)
         doctor_write_json(&text, &report);
     else if (is_able)
-        doctor_write_text(&text, &report, doctor_text_style());
+        doctor_write_text(&text, &report, style);
     text.failed |= args->arena->exhausted;
     if (!command_print(&text, &diag) || !is_able)
         return command_fail(&diag);

@@ -17,7 +17,7 @@ static Value finding_json(Arena *arena, const DoctorFinding *finding) {
         if (line->is_command)
             list_add(&commands, value_string(line->text));
     }
-    const char *severity = finding->severity == SEVERITY_ERROR ? "error" : "warning";
+    const char *severity = doctor_severity_name(finding->severity);
     return MAP_OF(arena, FIELD("id", value_cstr(finding->id)),
                   FIELD("severity", value_cstr(severity)), FIELD("kind", kind_of(finding->webhook)),
                   FIELD("configuration", value_string(finding->configuration)),
@@ -52,11 +52,13 @@ void doctor_write_json(Buf *out, const DoctorReport *report) {
     Arena *arena = report->arena;
     const DoctorWebhookVec *all = &report->evidence->webhooks;
     ListBuilder findings = {.arena = arena}, unchecked = {.arena = arena},
-                webhooks = {.arena = arena};
+                webhooks = {.arena = arena}, notes = {.arena = arena};
     for (DoctorSeverity severity = SEVERITY_ERROR; severity <= SEVERITY_WARNING; severity++)
         for (size_t i = 0; i < report->findings.len; i++)
             if (report->findings.items[i]->severity == severity)
                 list_add(&findings, finding_json(arena, report->findings.items[i]));
+    for (size_t i = 0; i < report->notes.len; i++)
+        list_add(&notes, finding_json(arena, report->notes.items[i]));
     for (size_t i = 0; i < report->unchecked.len; i++)
         list_add(&unchecked, unchecked_json(arena, &report->unchecked.items[i]));
     for (size_t i = 0; i < all->len; i++)
@@ -64,6 +66,7 @@ void doctor_write_json(Buf *out, const DoctorReport *report) {
             list_add(&webhooks, webhook_json(report, &all->items[i]));
     json_write(out,
                MAP_OF(arena, FIELD("findings", list_finish(&findings)),
+                      FIELD("notes", list_finish(&notes)),
                       FIELD("unchecked", list_finish(&unchecked)),
                       FIELD("webhooks", list_finish(&webhooks))),
                JSON_PRETTY);

@@ -6,6 +6,7 @@
 typedef struct {
     bool colour;
     size_t width; // the column at which prose wraps, or 0 for none; commands never wrap
+    bool verbose; // also write what needs no action
 } DoctorTextStyle;
 
 // The style for standard output: colour on a terminal, unless NO_COLOR is set.

@@ -181,19 +181,21 @@ static void write_subject(const DoctorPage *page, const DoctorFinding *finding, 
                                   finding->configuration));
 }
 
-static void write_finding(const DoctorPage *page, size_t index, bool *written) {
-    const DoctorReport *report = page->report;
-    const DoctorFinding *finding = report->findings.items[index];
-    bool is_error = finding->severity == SEVERITY_ERROR;
-    paint(page, is_error ? RED : YELLOW,
-          str_format(report->arena, "%s[%s]", is_error ? "error" : "warning", finding->id));
+static void write_finding(const DoctorPage *page, const DoctorFindingVec *list, size_t index,
+                          bool *written) {
+    static const char *const colours[] = {
+        [SEVERITY_ERROR] = RED, [SEVERITY_WARNING] = YELLOW, [SEVERITY_NOTE] = CYAN};
+    const DoctorFinding *finding = list->items[index];
+    paint(page, colours[finding->severity],
+          str_format(page->report->arena, "%s[%s]", doctor_severity_name(finding->severity),
+                     finding->id));
     buf_add_cstr(page->out, ": ");
     paint(page, BOLD, finding->summary);
     buf_add_char(page->out, '\n');
-    for (size_t i = index; i < report->findings.len; i++) {
-        if (i != index && !are_alike(finding, report->findings.items[i]))
+    for (size_t i = index; i < list->len; i++) {
+        if (i != index && !are_alike(finding, list->items[i]))
             continue;
-        write_subject(page, report->findings.items[i],
+        write_subject(page, list->items[i],
                       i != index         ? ""
                       : finding->webhook ? "webhook"
                                          : "about");
@@ -217,13 +219,16 @@ static void write_finding(const DoctorPage *page, size_t index, bool *written) {
     buf_add_char(page->out, '\n');
 }
 
+static void write_list(const DoctorPage *page, const DoctorFindingVec *list) {
+    bool *written = ARENA_NEW(page->report->arena, bool, list->len);
+    for (DoctorSeverity severity = SEVERITY_ERROR; written && severity <= SEVERITY_NOTE; severity++)
+        for (size_t i = 0; i < list->len; i++)
+            if (!written[i] && list->items[i]->severity == severity)
+                write_finding(page, list, i, written);
+}
+
 void doctor_write_findings(Buf *out, const DoctorReport *report, DoctorTextStyle style) {
-    bool *written = ARENA_NEW(report->arena, bool, report->findings.len);
-    for (DoctorSeverity severity = SEVERITY_ERROR; written && severity <= SEVERITY_WARNING;
-         severity++)
-        for (size_t i = 0; i < report->findings.len; i++)
-            if (!written[i] && report->findings.items[i]->severity == severity)
-                write_finding(&(DoctorPage){out, report, style}, i, written);
+    write_list(&(DoctorPage){out, report, style}, &report->findings);
 }
 
 // ---- What was not checked ----
@@ -274,6 +279,8 @@ void doctor_write_text(Buf *out, const DoctorReport *report, DoctorTextStyle sty
     DoctorPage page = {out, report, style};
     size_t webhooks = write_table(&page), errors = 0;
     doctor_write_findings(out, report, style);
+    if (style.verbose)
+        write_list(&page, &report->notes);
     doctor_write_unchecked(out, report, style);
     for (size_t i = 0; i < report->findings.len; i++)
         errors += report->findings.items[i]->severity == SEVERITY_ERROR;
