@@ -1,5 +1,7 @@
 #include "doctor/checks.h"
 
+#include "doctor/checks/script.h"
+
 // clang-format off
 const DoctorCheck *const doctor_checks[] = {
     // The API server cannot reach the webhook.
@@ -154,4 +156,5 @@ void doctor_run_checks(DoctorReport *report) {
         require_whole_list(report, "events", &report->evidence->events);
     for (const DoctorCheck *const *check = doctor_checks; *check; check++)
         doctor_run_check(report, *check);
+    doctor_reconcile_commands(report);
 }

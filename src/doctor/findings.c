@@ -182,14 +182,60 @@ static void add_literal(Buf *out, Str text, Str kubectl_flags) {
     buf_add(out, text);
 }
 
-void finding_command(DoctorFinding *finding, const char *pattern, const Str *words, size_t count) {
-    Arena *arena = finding->report->arena;
-    Str rest = str_from(pattern), flags = finding->report->evidence->options.kubectl_flags, part;
-    Buf out = buf_in(arena);
+Str doctor_command_text(const DoctorReport *report, const char *pattern, const Str *words,
+                        size_t count) {
+    Str rest = str_from(pattern), flags = report->evidence->options.kubectl_flags, part;
+    Buf out = buf_in(report->arena);
     for (size_t i = 0; i < count && str_cut(rest, '%', &part, &rest); i++) {
         add_literal(&out, part, flags);
         shell_add_word(&out, words[i]);
     }
     add_literal(&out, rest, flags);
-    (void)VEC_PUSH(arena, &finding->fix, ((DoctorFixLine){buf_str(&out), .is_command = true}));
+    return buf_str(&out);
+}
+
+void finding_command(DoctorFinding *finding, const char *pattern, const Str *words, size_t count) {
+    DoctorFixLine line = {doctor_command_text(finding->report, pattern, words, count),
+                          .is_command = true, .is_verbatim = true};
+    (void)VEC_PUSH(finding->report->arena, &finding->fix, line);
+}
+
+void finding_changes(DoctorFinding *finding, DoctorChange change) {
+    if (finding->fix.len)
+        finding->fix.items[finding->fix.len - 1].change = change;
+}
+
+// Returns whether there was a command among the lines from `first` on.
+static bool comment_out(DoctorFinding *finding, size_t first) {
+    bool had_command = false;
+    for (size_t i = first; i < finding->fix.len; i++) {
+        DoctorFixLine *line = &finding->fix.items[i];
+        if (line->is_command)
+            line->text = str_concat(finding->report->arena, STR("# "), line->text);
+        had_command |= line->is_command;
+        line->is_command = false;
+    }
+    return had_command;
+}
+
+void finding_suggestion(DoctorFinding *finding, const char *pattern, const Str *words,
+                        size_t count) {
+    size_t first = finding->fix.len;
+    finding_command(finding, pattern, words, count);
+    comment_out(finding, first);
+}
+
+void finding_only_suggest(DoctorFinding *finding) {
+    comment_out(finding, 0);
+}
+
+void finding_withhold(DoctorFinding *finding, const char *format, ...) {
+    if (!comment_out(finding, 0))
+        return;
+    Arena *arena = finding->report->arena;
+    va_list args;
+    va_start(args, format);
+    DoctorFixLine line = {sentence(arena, format, args)};
+    va_end(args);
+    (void)VEC_PUSH(arena, &finding->fix, line);
 }

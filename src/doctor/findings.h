@@ -19,9 +19,28 @@ typedef enum {
     SEVERITY_NOTE,    // worth knowing, but needs no action; it changes no status
 } DoctorSeverity;
 
+typedef enum {
+    CHANGE_SETS,
+    CHANGE_APPENDS,     // adds to a list, and keeps what is there
+    CHANGE_STARTS_LIST, // sets a webhook's list, which is missing or empty, to `item` alone
+    CHANGE_REMOVES,     // removes a webhook, or a whole configuration
+} DoctorChangeKind;
+
+// What a command changes, so that doctor/checks/script.h can find commands that conflict.
+typedef struct {
+    Str object; // the same text for the same object; empty if nothing else may change it
+    Str field;  // a JSON Pointer, which is empty for the whole object
+    DoctorChangeKind kind;
+    bool fails_if_repeated;
+    const DoctorWebhook *webhook; // if `field` is within one
+    Value item;
+} DoctorChange;
+
 typedef struct {
     Str text;
-    bool is_command;
+    bool is_command;  // it is safe to run as it stands, and is listed in `commands`
+    bool is_verbatim; // it is for a shell, whether or not it is safe, so it must not be wrapped
+    DoctorChange change;
 } DoctorFixLine;
 
 typedef struct DoctorReport DoctorReport;
@@ -36,6 +55,8 @@ typedef struct {
     StrVec evidence;
     Str effect; // the consequence for requests
     VEC(DoctorFixLine) fix;
+    // The fix sends more requests to the webhook or policy, which is harmful while that is broken.
+    bool widens;
 } DoctorFinding;
 
 typedef VEC(DoctorFinding *) DoctorFindingVec;
@@ -112,6 +133,24 @@ void finding_effect(DoctorFinding *finding, const char *format, ...) PRINTF_LIKE
 // A sentence of advice. End it with a colon if a command follows.
 void finding_fix(DoctorFinding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
 
-// A command to paste. Each % in `pattern` takes the next word, quoted.
+// A command to paste. Each % in `pattern` takes the next word, quoted. Scripts run these unread, so
+// the command must need no terminal and no decision, and must break or weaken nothing that works.
 #define WORDS(...) (const Str[]){__VA_ARGS__}, sizeof((const Str[]){__VA_ARGS__}) / sizeof(Str)
 void finding_command(DoctorFinding *finding, const char *pattern, const Str *words, size_t count);
+
+// Says what the last command changes.
+void finding_changes(DoctorFinding *finding, DoctorChange change);
+
+// A command that is right only if the reader decides so. It is printed as a shell comment.
+void finding_suggestion(DoctorFinding *finding, const char *pattern, const Str *words,
+                        size_t count);
+
+// Turns all the finding's commands so far into suggestions.
+void finding_only_suggest(DoctorFinding *finding);
+
+// The same, and if there was a command, adds a sentence that says why it may do harm.
+void finding_withhold(DoctorFinding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
+
+// The text of a command, as finding_command would add it.
+Str doctor_command_text(const DoctorReport *report, const char *pattern, const Str *words,
+                        size_t count);

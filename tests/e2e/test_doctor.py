@@ -59,7 +59,7 @@ def test_the_text_has_a_table_then_findings_then_what_was_not_checked(lab, hooks
     assert re.search(r"^error +leftover\.lab\.test .* service-missing", result.stdout, re.MULTILINE)
     places = [result.stdout.index(text) for text in (
         "STATUS", "error[service-missing]: the Service leftover/web does not exist",
-        "kubectl delete validatingwebhookconfiguration leftover\n", "not checked: ", "2 errors")]
+        "kubectl delete validatingwebhookconfiguration leftover ", "not checked: ", "2 errors")]
     assert places == sorted(places) and result.stderr == ""
 
 

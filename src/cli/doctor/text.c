@@ -207,7 +207,7 @@ static void write_finding(const DoctorPage *page, const DoctorFindingVec *list, 
         write_labelled(page, "effect", finding->effect);
     for (size_t i = 0; i < finding->fix.len; i++) {
         const DoctorFixLine *line = &finding->fix.items[i];
-        if (!line->is_command) {
+        if (!line->is_verbatim) {
             write_labelled(page, i ? "" : "fix", line->text);
             continue;
         }

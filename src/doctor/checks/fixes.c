@@ -6,53 +6,88 @@
 #include "source/well_known.h"
 
 #define MAX_NAMES_SHOWN 5
+#define JSON_PATCH_COMMAND "kubectl patch % % --type=json -p %"
+#define MATCH_CONDITIONS_SINCE 28
 
 Value fix_patch_operation(Arena *arena, const char *op, Str path, Value value) {
     return MAP_OF(arena, FIELD("op", value_cstr(op)), FIELD("path", value_string(path)),
                   FIELD("value", value));
 }
 
+static Str object_key(Arena *arena, Str resource, Str namespace_name, Str name) {
+    return str_format(arena, "%.*s/%.*s/%.*s", STR_ARG(namespace_name), STR_ARG(resource),
+                      STR_ARG(name));
+}
+
+static Str document_key(Arena *arena, Value document) {
+    return object_key(arena, kubectl_resource_of(arena, document), STR(""), object_name(document));
+}
+
+static Str patch_command(const DoctorReport *report, Value document, Value operations) {
+    return doctor_command_text(report, JSON_PATCH_COMMAND,
+                               WORDS(kubectl_resource_of(report->arena, document),
+                                     object_name(document), json_text(report->arena, operations)));
+}
+
 void fix_patch_object(DoctorFinding *finding, Value document, Value operations) {
     Arena *arena = finding->report->arena;
-    finding_command(finding, "kubectl patch % % --type=json -p %",
+    Str path = value_text(value_at(operations, value_item_count(operations) - 1), "path");
+    bool appends = str_has_suffix(path, STR("/-"));
+    finding_command(finding, JSON_PATCH_COMMAND,
                     WORDS(kubectl_resource_of(arena, document), object_name(document),
                           json_text(arena, operations)));
+    finding_changes(finding, (DoctorChange){.object = document_key(arena, document),
+                                            .field = path,
+                                            .kind = appends ? CHANGE_APPENDS : CHANGE_SETS,
+                                            .fails_if_repeated = appends});
 }
 
 void fix_kubectl(DoctorFinding *finding, const char *verb, Value object) {
     Str resource = kubectl_resource_of(finding->report->arena, object);
-    finding_command(finding, "kubectl % % %", WORDS(str_from(verb), resource, object_name(object)));
+    finding_suggestion(finding, "kubectl % % %",
+                       WORDS(str_from(verb), resource, object_name(object)));
 }
 
-// Warns that a running usher reverts patches to its own webhooks. The patch is still printed, since
-// it is the only way out while no replica is running. Selectors need no warning, because usher
-// keeps the terms that other writers add.
-static void warn_of_revert(DoctorFinding *finding, const DoctorWebhook *webhook,
-                           const char *field) {
+// A running usher reverts changes to its own webhooks. The command is still printed, since it is
+// the only way out while no replica is running.
+static void warn_of_revert(DoctorFinding *finding, const DoctorWebhook *webhook) {
     static const char warning[] = "usher writes this entry, and undoes such a patch while it runs: "
                                   "change the policy, or the installation's flags.";
     if (!str_has_suffix(webhook->name, STR(USHER_WEBHOOK_SUFFIX)) ||
-        !value_exists(object_annotation(webhook->parent, USHER_STATE_ANNOTATION)) ||
-        str_contains(str_from(field), STR("Selector")))
+        !value_exists(object_annotation(webhook->parent, USHER_STATE_ANNOTATION)))
         return;
+    if (doctor_first_endpoint(webhook))
+        finding_only_suggest(finding);
     for (size_t i = 0; i < finding->fix.len; i++)
         if (str_eq(finding->fix.items[i].text, str_from(warning)))
             return;
     finding_fix(finding, "%s", warning);
 }
 
-static void patch_webhook(DoctorFinding *finding, const DoctorWebhook *webhook, const char *field,
-                          Value value, Value condition) {
-    Arena *arena = finding->report->arena;
+static Value guarded_patch(Arena *arena, const DoctorWebhook *webhook, Str pointer, Value value) {
     Value guard =
         webhook->kind == WEBHOOK_CONVERSION
             ? NO_VALUE
             : fix_patch_operation(arena, "test", doctor_webhook_pointer(arena, webhook, "name"),
                                   value_string(webhook->name));
-    Value change = fix_patch_operation(arena, value_exists(value) ? "add" : "remove",
-                                       doctor_webhook_pointer(arena, webhook, field), value);
-    fix_patch_object(finding, webhook->parent, LIST_OF(arena, guard, condition, change));
-    warn_of_revert(finding, webhook, field);
+    return LIST_OF(arena, guard, fix_patch_operation(arena, "add", pointer, value));
+}
+
+// `item` is absent unless `value` is a new list of that one item.
+static void patch_webhook(DoctorFinding *finding, const DoctorWebhook *webhook, const char *field,
+                          Value value, Value item) {
+    Arena *arena = finding->report->arena;
+    Str pointer = doctor_webhook_pointer(arena, webhook, field);
+    fix_patch_object(finding, webhook->parent, guarded_patch(arena, webhook, pointer, value));
+    if (arena->exhausted)
+        return;
+    DoctorChange *change = &finding->fix.items[finding->fix.len - 1].change;
+    change->webhook = webhook;
+    change->item = item;
+    change->kind = value_exists(item) ? CHANGE_STARTS_LIST : change->kind;
+    // usher keeps the terms that other writers add to a selector.
+    if (!str_contains(pointer, STR("Selector")))
+        warn_of_revert(finding, webhook);
 }
 
 void fix_patch_webhook(DoctorFinding *finding, const DoctorWebhook *webhook, const char *field,
@@ -60,9 +95,46 @@ void fix_patch_webhook(DoctorFinding *finding, const DoctorWebhook *webhook, con
     patch_webhook(finding, webhook, field, value, NO_VALUE);
 }
 
+Str fix_list_command(const DoctorReport *report, const DoctorChange *change, Value items) {
+    return patch_command(report, change->webhook->parent,
+                         guarded_patch(report->arena, change->webhook, change->field, items));
+}
+
+// Whether every webhook of the configuration is to go.
+static bool is_all_leftover(const DoctorReport *report, const DoctorWebhook *webhook,
+                            FixIsLeftover *is_leftover) {
+    const DoctorWebhook *first = webhook - webhook->index;
+    for (size_t i = 0; i < value_item_count(value_field(webhook->parent, "webhooks")); i++)
+        if (first + i != webhook && !is_leftover(report, first + i))
+            return false;
+    return true;
+}
+
+void fix_remove_webhook(DoctorFinding *finding, const DoctorWebhook *webhook,
+                        FixIsLeftover *is_leftover) {
+    Arena *arena = finding->report->arena;
+    Str resource = kubectl_resource_of(arena, webhook->parent);
+    DoctorChange change = {document_key(arena, webhook->parent), .kind = CHANGE_REMOVES};
+    if (is_all_leftover(finding->report, webhook, is_leftover)) {
+        finding_command(finding, "kubectl delete % % --ignore-not-found",
+                        WORDS(resource, webhook->configuration));
+    } else {
+        Value entry = MAP_OF(arena, FIELD("name", value_string(webhook->name)),
+                             FIELD("$patch", value_cstr("delete")));
+        Value patch = MAP_OF(arena, FIELD("webhooks", LIST_OF(arena, entry)));
+        finding_command(finding, "kubectl patch % % -p %",
+                        WORDS(resource, webhook->configuration, json_text(arena, patch)));
+        change.field = str_format(arena, "/webhooks/%zu", webhook->index);
+        change.webhook = webhook;
+    }
+    finding_changes(finding, change);
+    warn_of_revert(finding, webhook);
+}
+
 void fix_set_in_rules(DoctorFinding *finding, const DoctorAdmitter *admitter, Str pointer,
                       Value value) {
     Arena *arena = finding->report->arena;
+    finding->widens = true;
     if (admitter->webhook) {
         fix_patch_webhook(finding, admitter->webhook,
                           str_chars(str_concat(arena, STR("rules"), pointer)), value);
@@ -80,18 +152,14 @@ void fix_append_to_webhook(DoctorFinding *finding, const DoctorWebhook *webhook,
     for (const char *at = path; *at; at++)
         buf_add_char(&pointer, (char)(*at == '.' ? '/' : *at));
     if (value_item_count(value_path(webhook->spec, path)) == 0) {
-        // Creating the list must not overwrite a matchCondition that another fix has added since.
-        // Namespace exclusions need no such guard: the later fix includes the earlier one's
-        // namespaces.
-        Str list = doctor_webhook_pointer(arena, webhook, path);
-        Value still_missing = strcmp(path, "matchConditions") == 0
-                                  ? fix_patch_operation(arena, "test", list, value_null())
-                                  : NO_VALUE;
-        patch_webhook(finding, webhook, buf_cstr(&pointer), LIST_OF(arena, item), still_missing);
-        return;
+        patch_webhook(finding, webhook, buf_cstr(&pointer), LIST_OF(arena, item), item);
+    } else {
+        buf_add_cstr(&pointer, "/-");
+        fix_patch_webhook(finding, webhook, buf_cstr(&pointer), item);
     }
-    buf_add_cstr(&pointer, "/-");
-    fix_patch_webhook(finding, webhook, buf_cstr(&pointer), item);
+    if (strcmp(path, "matchConditions") == 0 &&
+        evidence_is_older_than(finding->report->evidence, MATCH_CONDITIONS_SINCE))
+        finding_withhold(finding, "This API server is too old for that, so narrow the rules.");
 }
 
 Value fix_namespace_exclusion(Arena *arena, const StrVec *namespaces) {

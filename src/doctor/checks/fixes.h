@@ -11,14 +11,25 @@ Value fix_patch_operation(Arena *arena, const char *op, Str path, Value value);
 // Adds the command that applies a JSON Patch to a cluster-scoped object.
 void fix_patch_object(DoctorFinding *finding, Value document, Value operations);
 
-// Adds "kubectl VERB RESOURCE NAME" for a cluster-scoped object.
+// Suggests "kubectl VERB RESOURCE NAME" for a cluster-scoped object. It is never a command, since
+// `edit` needs a terminal and `delete` a decision.
 void fix_kubectl(DoctorFinding *finding, const char *verb, Value object);
 
 // Adds the command that sets one field of a webhook, such as "timeoutSeconds" or
-// "clientConfig/caBundle", or removes the field if `value` is absent. The patch tests the webhook's
-// name first, so it changes nothing if the list has been reordered.
+// "clientConfig/caBundle". The patch tests the webhook's name first, so it changes nothing if the
+// list has been reordered.
 void fix_patch_webhook(DoctorFinding *finding, const DoctorWebhook *webhook, const char *field,
                        Value value);
+
+// The text of the command that starts the list of a CHANGE_STARTS_LIST with `items`.
+Str fix_list_command(const DoctorReport *report, const DoctorChange *change, Value items);
+
+typedef bool FixIsLeftover(const DoctorReport *report, const DoctorWebhook *webhook);
+
+// Adds the command that removes an admission webhook from its configuration. If `is_leftover` holds
+// for all the configuration's other webhooks, the command deletes the configuration.
+void fix_remove_webhook(DoctorFinding *finding, const DoctorWebhook *webhook,
+                        FixIsLeftover *is_leftover);
 
 // Adds the command that sets a value within the rules of a webhook or policy. `pointer` is relative
 // to the list of rules: "/0/resources", or "/-" to append.

@@ -6,8 +6,6 @@
 #include "doctor/evidence/webhook.h"
 #include "doctor/samples/sample.h"
 
-#include <openssl/rand.h>
-
 // The API server's own limit on a request's body.
 #define MAX_ANSWER_BYTES (3 * MIB)
 // Extra time for the hop through the proxy, which the API server's own calls do not make.
@@ -199,43 +197,9 @@ void doctor_send_review(DoctorCollector *collector, const DoctorWebhook *webhook
         doctor_proxy_request(collector->arena, proxy, webhook->path, &pending.target);
     request.method = "POST";
     request.body = json_text(collector->arena, review);
-    if (doctor_has_side_effects(webhook))
-        request.invalid = "it does not declare that a dry run has no side effects";
+    const char *refusal = doctor_review_refusal(webhook, review);
+    if (refusal)
+        request.invalid = refusal;
     *out = (DoctorReview){endpoint, review, {.port = endpoint->port}};
     send_request(collector, &request, on_answer, pending);
-}
-
-// ---- Reviews ----
-
-Str doctor_random_uid(Arena *arena) {
-    uint32_t words[4] = {0};
-    (void)RAND_bytes((unsigned char *)words, sizeof words); // on failure the uid merely repeats
-    return str_format(arena, "%08x-%04x-4%03x-8%03x-%04x%08x", words[0], words[1] >> 16,
-                      words[1] & 0xfff, words[2] >> 20, words[2] & 0xffff, words[3]);
-}
-
-Str doctor_review_version(const DoctorWebhook *webhook) {
-    Value versions =
-        value_field(webhook->spec, webhook->kind == WEBHOOK_CONVERSION ? "conversionReviewVersions"
-                                                                       : "admissionReviewVersions");
-    for (size_t i = 0; i < value_item_count(versions); i++) {
-        Str version = value_str(versions.items[i]);
-        if (str_is(version, "v1") || str_is(version, "v1beta1"))
-            return version;
-    }
-    return STR("v1");
-}
-
-Value doctor_make_review(Arena *arena, const DoctorWebhook *webhook,
-                         const AdmissionRequest *request) {
-    MapBuilder fields =
-        map_builder_from(arena, request_to_value(arena, request, request->resource, request->kind));
-    map_set(&fields, "uid", value_string(doctor_random_uid(arena)));
-    map_set(&fields, "object", request->object);
-    map_set(&fields, "oldObject", request->old_object);
-    map_set(&fields, "dryRun", value_bool(true));
-    Str version = str_concat(arena, STR("admission.k8s.io/"), doctor_review_version(webhook));
-    return MAP_OF(arena, FIELD("kind", value_cstr("AdmissionReview")),
-                  FIELD("apiVersion", value_string(version)),
-                  FIELD("request", map_finish(&fields)));
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "doctor/collect/collector.h"
+#include "doctor/collect/reviews.h"
 
 // The object that the request writes to.
 KubeTarget doctor_request_target(const AdmissionRequest *request);
@@ -16,19 +17,8 @@ KubeTarget doctor_request_target(const AdmissionRequest *request);
 void doctor_send_dry_run(DoctorCollector *collector, const AdmissionRequest *request,
                          DoctorDryRun *out, KubeCallback *done, void *data);
 
-// A random UUID.
-Str doctor_random_uid(Arena *arena);
-
-// "v1" or "v1beta1", whichever the webhook lists first.
-Str doctor_review_version(const DoctorWebhook *webhook);
-
-// The AdmissionReview that the API server would send this webhook, in the version that the webhook
-// asks for, with a new uid and `dryRun: true`.
-Value doctor_make_review(Arena *arena, const DoctorWebhook *webhook,
-                         const AdmissionRequest *request);
-
 // Sends `review` to one pod. Waits for the webhook's timeoutSeconds, but no longer than
-// PROBE_TIMEOUT_MS. Nothing is sent to a webhook that declares side effects.
+// PROBE_TIMEOUT_MS. Nothing is sent if doctor_review_refusal gives a reason.
 void doctor_send_review(DoctorCollector *collector, const DoctorWebhook *webhook,
                         const DoctorEndpoint *endpoint, Value review, DoctorReview *out,
                         KubeCallback *done, void *data);

@@ -1,5 +1,7 @@
 #include "doctor/evidence/evidence.h"
 
+#include "base/number.h"
+
 // A controller keeps retrying a refused write, with at most about this long between attempts. So an
 // older Event describes a problem that is over.
 #define EVENT_MAX_AGE_SECONDS (20 * 60)
@@ -113,6 +115,22 @@ DoctorCloud evidence_cloud(const DoctorEvidence *evidence) {
             cloud = cloud_of_version(value_text(nodes.items[i], "status.nodeInfo.kubeletVersion"));
     }
     return cloud;
+}
+
+// A number in /version, which some providers follow with a "+". It is 0 if there is none.
+static uint64_t leading_number(Str text) {
+    size_t digits = 0;
+    uint64_t number;
+    while (digits < text.len && char_is_digit(text.ptr[digits]))
+        digits++;
+    return number_parse_uint(str_slice(text, 0, digits), 10, &number) ? number : 0;
+}
+
+bool evidence_is_older_than(const DoctorEvidence *evidence, uint64_t minor) {
+    Str release = value_text(evidence->version, "gitVersion");
+    uint64_t own = str_take_prefix(&release, STR("v1.")) ? leading_number(release) : 0;
+    own = own ? own : leading_number(value_text(evidence->version, "minor"));
+    return own && own < minor;
 }
 
 bool evidence_asks_about(const DoctorEvidence *evidence, Str name) {

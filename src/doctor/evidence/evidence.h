@@ -295,6 +295,9 @@ KubeFetchStatus discovery_failure(Arena *arena, Str api_version);
 
 DoctorCloud evidence_cloud(const DoctorEvidence *evidence);
 
+// Whether the API server is known to be from before Kubernetes 1.`minor`.
+bool evidence_is_older_than(const DoctorEvidence *evidence, uint64_t minor);
+
 // A ClusterView that knows the evidence's kinds and Namespaces, for matching and evaluation. It
 // cannot make access reviews, so a condition that uses `authorizer` is unknown rather than false.
 ClusterView evidence_view(const DoctorEvidence *evidence);

@@ -113,14 +113,36 @@ PodPortVec pod_likely_ports(Arena *arena, Value pod) {
 
 static const char *const container_lists[] = {"spec.initContainers", "spec.containers"};
 
-bool pod_declares_port(Value pod, Str name) {
+static int64_t pod_named_port(Value pod, Str name) {
     for (size_t i = 0; i < COUNT_OF(container_lists); i++) {
         Value containers = value_path(pod, container_lists[i]);
-        for (size_t j = 0; j < value_item_count(containers); j++)
-            if (value_exists(
-                    value_item_where(value_field(containers.items[j], "ports"), "name", name)))
-                return true;
+        for (size_t j = 0; j < value_item_count(containers); j++) {
+            Value port = value_item_where(value_field(containers.items[j], "ports"), "name", name);
+            if (value_exists(port))
+                return value_int_or(value_field(port, "containerPort"), 0);
+        }
     }
+    return 0;
+}
+
+int64_t pod_resolve_port(Value pod, Value port) {
+    return port.kind == VALUE_STRING ? pod_named_port(pod, value_str(port)) : value_int_or(port, 0);
+}
+
+bool service_port_is_auxiliary(Value port) {
+    return mentions(value_text(port, "name"), "metric health prom prof monitor");
+}
+
+bool pod_probes_port(Value pod, int64_t port) {
+    static const char *const probes[] = {"readinessProbe", "livenessProbe", "startupProbe"};
+    static const char *const places[] = {"httpGet.port", "tcpSocket.port", "grpc.port"};
+    Value containers = value_path(pod, "spec.containers");
+    for (size_t i = 0; i < value_item_count(containers); i++)
+        for (size_t j = 0; j < COUNT_OF(probes); j++)
+            for (size_t k = 0; k < COUNT_OF(places); k++)
+                if (pod_resolve_port(pod, value_path(value_field(containers.items[i], probes[j]),
+                                                     places[k])) == port)
+                    return true;
     return false;
 }
 

@@ -32,8 +32,14 @@ static inline bool pod_uses_host_network(Value pod) {
     return value_is_true(value_path(pod, "spec.hostNetwork"));
 }
 
-// Whether a container declares a port of that name.
-bool pod_declares_port(Value pod, Str name);
+// Whether the name of a Service's port says that it is for metrics or health checks.
+bool service_port_is_auxiliary(Value port);
+
+// Whether a probe of the pod's containers goes to this port.
+bool pod_probes_port(Value pod, int64_t port);
+
+// The number of a port that is given by number or by name. It is 0 if no container has that name.
+int64_t pod_resolve_port(Value pod, Value port);
 
 // The pod's workload as kubectl names it, such as "deployment/web". Empty if the pod has no
 // controller.

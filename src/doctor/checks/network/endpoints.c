@@ -46,7 +46,7 @@ static bool explain_port_name(DoctorFinding *finding, const DoctorBackend *backe
     Str name = value_text(backend->service_port, "targetPort");
     Value pods = backend->pods.value;
     for (size_t i = 0; i < value_item_count(pods); i++)
-        if (!name.len || pod_declares_port(pods.items[i], name))
+        if (!name.len || pod_resolve_port(pods.items[i], value_string(name)))
             return false;
     finding_evidence(finding, "its targetPort is the name '%.*s', which no container declares",
                      STR_ARG(name));

@@ -16,23 +16,13 @@ static DoctorObservation observe_drops(const DoctorWebhook *webhook, bool is_lik
 
 // ---- NetworkPolicies ----
 
-static bool has_named_port(Value pod, Str name, int64_t port) {
-    Value containers = value_path(pod, "spec.containers");
-    for (size_t i = 0; i < value_item_count(containers); i++) {
-        Value named = value_item_where(value_field(containers.items[i], "ports"), "name", name);
-        if (value_equal(value_field(named, "containerPort"), value_int(port)))
-            return true;
-    }
-    return false;
-}
-
 static bool covers_port(Value entry, const DoctorEndpoint *endpoint) {
     Value first = value_field(entry, "port"), last = value_field(entry, "endPort");
     Str protocol = value_text(entry, "protocol");
     if (protocol.len && !str_is(protocol, "TCP"))
         return false;
     if (first.kind == VALUE_STRING)
-        return has_named_port(endpoint->pod, value_str(first), endpoint->port);
+        return pod_resolve_port(endpoint->pod, first) == endpoint->port;
     return first.kind != VALUE_INT ||
            (endpoint->port >= first.integer && endpoint->port <= value_int_or(last, first.integer));
 }

@@ -18,16 +18,41 @@ static void report_unknown_host(DoctorReport *report, const DoctorWebhook *webho
         finding_fix(finding, "Correct the name, or publish it in the control plane's DNS.");
 }
 
+static bool lacks_service(const DoctorReport *report, const DoctorWebhook *webhook) {
+    (void)report;
+    return webhook->backend && (webhook->backend->service.fetch.state == KUBE_FETCH_NOT_FOUND ||
+                                doctor_failed_call(webhook, SYMPTOM_NO_SERVICE));
+}
+
+// A workload in the Service's namespace that is named like the Service, or absent.
+static Value surviving_workload(const DoctorBackend *backend) {
+    for (size_t i = 0; i < value_item_count(backend->workloads.value); i++) {
+        Value workload = backend->workloads.value.items[i];
+        if (str_has_prefix(backend->name, object_name(workload)) ||
+            str_has_prefix(object_name(workload), backend->name))
+            return workload;
+    }
+    return NO_VALUE;
+}
+
 static void fix_leftover(DoctorFinding *finding, const DoctorWebhook *webhook) {
+    Value workload = surviving_workload(webhook->backend);
+    if (value_exists(workload)) {
+        finding_evidence(finding, "the %.*s %.*s is still there",
+                         STR_ARG(value_text(workload, "kind")), STR_ARG(object_name(workload)));
+        finding_fix(finding, "Create the Service again, from the product's manifest.");
+    }
     if (webhook->kind != WEBHOOK_CONVERSION) {
         finding_fix(finding, "If the product was uninstalled, delete what it left behind:");
-        fix_kubectl(finding, "delete", webhook->parent);
+        fix_remove_webhook(finding, webhook, lacks_service);
+        if (value_exists(workload))
+            finding_only_suggest(finding);
         return;
     }
     // Deleting a CRD would delete every object of its kind.
     finding_fix(finding, "Reinstall the product. If it is gone for good and the versions have the "
                          "same fields, convert without it:");
-    finding_command(
+    finding_suggestion(
         finding, "kubectl patch crd % --type=merge -p %",
         WORDS(webhook->configuration,
               STR("{\"spec\":{\"conversion\":{\"strategy\":\"None\",\"webhook\":null}}}")));
@@ -61,6 +86,7 @@ static void service_missing(DoctorReport *report, const DoctorWebhook *webhook) 
         finding_fix(finding, "There is a Service of that name in %.*s. If that one is meant:",
                     STR_ARG(value_str(other)));
         fix_patch_webhook(finding, webhook, "clientConfig/service/namespace", other);
+        finding_only_suggest(finding);
         finding_fix(finding, "If not, and the product was uninstalled, remove %.*s %.*s.",
                     STR_ARG(webhook->kind == WEBHOOK_CONVERSION
                                 ? STR("the conversion webhook of")
@@ -113,6 +139,9 @@ static void service_port_missing(DoctorReport *report, const DoctorWebhook *webh
                 value_exists(port) ? ":" : ".");
     if (value_exists(port))
         fix_patch_webhook(finding, webhook, "clientConfig/service/port", port);
+    if (service_port_is_auxiliary(likely_port(backend, ports)))
+        finding_withhold(finding, "By its name that port is not the webhook's, so the Service may "
+                                  "need one more.");
 }
 
 const DoctorCheck check_service_port_missing = {"service-port-missing", service_port_missing,

@@ -94,6 +94,11 @@ static const DoctorWebhook *find_duplicate_webhook(const DoctorEvidence *evidenc
     return NULL;
 }
 
+static bool is_never_leftover(const DoctorReport *report, const DoctorWebhook *webhook) {
+    (void)report, (void)webhook;
+    return false;
+}
+
 static void report_duplicate_webhook(DoctorReport *report, const DoctorWebhook *webhook,
                                      const DoctorWebhook *other, Idempotence idempotence) {
     Str target = doctor_webhook_target(report->arena, webhook);
@@ -111,10 +116,7 @@ static void report_duplicate_webhook(DoctorReport *report, const DoctorWebhook *
             ? "such requests wait for it twice, though it left its own output alone"
             : "what it adds is added twice, and an object with a repeated name is refused");
     finding_fix(finding, "Keep one of the two registrations. To drop this one:");
-    if (value_item_count(value_field(webhook->parent, "webhooks")) == 1)
-        fix_kubectl(finding, "delete", webhook->parent);
-    else
-        fix_patch_webhook(finding, webhook, "rules", NO_VALUE);
+    fix_remove_webhook(finding, webhook, is_never_leftover);
 }
 
 static void report_repeat(DoctorReport *report, const DoctorWebhook *webhook, Str proof) {

@@ -45,16 +45,6 @@ static void on_review(void *data) {
     collect_pod_updates_by_review(pending->collector, pending->webhook, pending->review);
 }
 
-static Value conversion_review(Arena *arena, const DoctorWebhook *webhook) {
-    Gvk stored = {webhook->sample.kind.gvk.group, doctor_stored_version(webhook)};
-    Value request = MAP_OF(arena, FIELD("uid", value_string(doctor_random_uid(arena))),
-                           FIELD("desiredAPIVersion", value_string(gvk_api_version(arena, stored))),
-                           FIELD("objects", LIST_OF(arena, webhook->sample.request.object)));
-    Str version = str_concat(arena, STR("apiextensions.k8s.io/"), doctor_review_version(webhook));
-    return MAP_OF(arena, FIELD("kind", value_cstr("ConversionReview")),
-                  FIELD("apiVersion", value_string(version)), FIELD("request", request));
-}
-
 // The API server fills in defaults before it calls a webhook, and many webhooks would fail on an
 // object without them.
 static AdmissionRequest as_admitted(Arena *arena, const DoctorSample *sample) {
@@ -74,9 +64,11 @@ static void review_at(DoctorCollector *collector, DoctorWebhook *webhook,
         return;
     *pending = (PendingReview){collector, webhook, &webhook->reviews.items[webhook->reviews.len++]};
     AdmissionRequest request = as_admitted(arena, &webhook->sample);
-    Value review = webhook->kind == WEBHOOK_CONVERSION
-                       ? conversion_review(arena, webhook)
-                       : doctor_make_review(arena, webhook, &request);
+    Value review =
+        webhook->kind == WEBHOOK_CONVERSION
+            ? doctor_make_conversion_review(arena, webhook, webhook->sample.request.object,
+                                            doctor_stored_version(webhook))
+            : doctor_make_review(arena, webhook, &request);
     doctor_send_review(collector, webhook, endpoint, review, pending->review, on_review, pending);
 }
 

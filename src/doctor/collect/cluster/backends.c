@@ -197,6 +197,7 @@ static void on_service(void *data) {
             .field_selector = str_concat(collector->arena, STR("metadata.name="), backend->name)};
         kube_fetch_list(collector->group, collector->arena, &same_name_services,
                         &backend->same_name_services, NULL, NULL);
+        fetch_workloads(fetch);
     } else if (backend->service.fetch.state == KUBE_FETCH_FAILED) {
         backend->slices.fetch = backend->pods.fetch = backend->service.fetch;
     } else if (value_exists(backend->service_port) && backend_has_pods(backend)) {
