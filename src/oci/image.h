@@ -1,6 +1,6 @@
 // oci/image.h: fetching what a registry holds about one image: its digest, its metadata, or its
 // signatures in every layout. Independent requests go side by side, and no image layer is fetched.
-// Threads and callbacks are as in oci/client.h.
+// The limits are in oci/image/limits.h. Threads and callbacks are as in oci/client.h.
 #pragma once
 
 #include "k8s/image.h"
@@ -12,11 +12,14 @@ typedef struct {
     ImageQuestionType type;
     Repository repository;
     Str name; // a tag or a digest for IMAGE_DIGEST, and a digest for the other types
+    // For IMAGE_DIGEST: compute it from the manifest, and do not take it from the reply to a HEAD.
+    bool hashes_manifest;
 
     // For signatures and attestations.
     bool is_notation;
     Repository signature_repository; // may be a copy of `repository`
     Str tag_prefix, artifact_type;
+    bool is_known_to_exist; // saves a request, if there is no signature
 } ImageFetchRequest;
 
 typedef struct {
