@@ -4,27 +4,18 @@
 #include "data/documents.h"
 #include "data/json.h"
 #include "data/scalar/time_text.h"
+#include "host/subprocess.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-#define MAX_OUTPUT MIB
-// A plugin may leave a child process that holds the pipe open, so that no end of file follows its
-// exit. The rest of its output is read for this long.
-#define DRAIN_MS 200
+#define ARENA_LIMIT (32 * MIB)
 
 struct KubeExecRun {
     const KubeExecPlugin *plugin;
-    KubeExecDone *done; // NULL once the run is over
+    Subprocess *process;
+    KubeExecDone *done;
     void *data;
-    Arena arena;
-    Buf output;
-    uv_process_t process;
-    uv_pipe_t pipe;
-    uv_timer_t timer;
-    int open_handles;
-    bool exited, output_ended;
-    char incoming[4096];
 };
 
 static bool parse_expiry(Str text, int64_t *out) {
@@ -64,86 +55,28 @@ bool kube_exec_parse(Arena *arena, Str api_version, Str output, KubeExecCredenti
     return true;
 }
 
-static void on_closed(uv_handle_t *handle) {
-    KubeExecRun *run = handle->data;
-    if (--run->open_handles > 0)
-        return;
-    arena_free(&run->arena);
+void kube_exec_cancel(KubeExecRun *run) {
+    subprocess_cancel(run->process);
     free(run);
 }
 
-// The process handle stays open until the process has exited, so that libuv reaps it.
-void kube_exec_cancel(KubeExecRun *run) {
-    run->done = NULL;
-    uv_close((uv_handle_t *)&run->pipe, on_closed);
-    uv_close((uv_handle_t *)&run->timer, on_closed);
-    if (!run->exited)
-        uv_process_kill(&run->process, SIGKILL);
-}
-
-static void finish(KubeExecRun *run, const KubeExecCredential *issued, Diag *error) {
-    KubeExecDone *done = run->done;
-    if (error)
-        diag_set(error, NO_SPAN, "the credential plugin %s %s", run->plugin->command.ptr,
-                 error->message);
-    kube_exec_cancel(run);
-    done(run->data, issued, error);
-}
-
-static void finish_with_output(KubeExecRun *run) {
+static void on_finished(void *data, const SubprocessResult *result) {
+    KubeExecRun run = *(KubeExecRun *)data;
+    free(data);
+    Arena arena = arena_make(ARENA_LIMIT);
     KubeExecCredential issued;
     Diag error = {0};
-    if (kube_exec_parse(&run->arena, run->plugin->api_version, buf_str(&run->output), &issued,
-                        &error))
-        finish(run, &issued, NULL);
-    else
-        finish(run, NULL, &error);
-}
-
-static void on_timer(uv_timer_t *timer) {
-    KubeExecRun *run = timer->data;
-    if (run->exited) {
-        finish_with_output(run);
-        return;
-    }
-    finish(run, NULL, &(Diag){.message = "did not finish in time, and was killed"});
-}
-
-static void on_process_exit(uv_process_t *process, int64_t status, int signal_number) {
-    KubeExecRun *run = process->data;
-    run->exited = true;
-    uv_close((uv_handle_t *)process, on_closed);
-    if (!run->done)
-        return;
-    if (status != 0 || signal_number != 0) {
-        Diag error = {.fix = "see what it printed above; you may have to log in again"};
-        diag_set(&error, NO_SPAN, "%s %d", signal_number ? "died of signal" : "exited with status",
-                 signal_number ? signal_number : (int)status);
-        finish(run, NULL, &error);
-    } else if (run->output_ended) {
-        finish_with_output(run);
+    if (!result->failure &&
+        kube_exec_parse(&arena, run.plugin->api_version, result->output, &issued, &error)) {
+        run.done(run.data, &issued, NULL);
     } else {
-        uv_timer_start(&run->timer, on_timer, DRAIN_MS, 0);
+        if (result->failure && result->has_exited)
+            diag_set_fix(&error, "see what it printed above; you may have to log in again");
+        diag_set(&error, NO_SPAN, "the credential plugin %s %s", run.plugin->command.ptr,
+                 result->failure ? result->failure : error.message);
+        run.done(run.data, NULL, &error);
     }
-}
-
-static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *out) {
-    (void)suggested;
-    KubeExecRun *run = handle->data;
-    *out = uv_buf_init(run->incoming, sizeof run->incoming);
-}
-
-static void on_output(uv_stream_t *pipe, ssize_t count, const uv_buf_t *bytes) {
-    KubeExecRun *run = pipe->data;
-    if (count < 0) {
-        run->output_ended = true;
-        if (run->exited)
-            finish_with_output(run);
-        return;
-    }
-    buf_add(&run->output, (Str){bytes->base, (size_t)count});
-    if (run->output.len > MAX_OUTPUT || run->output.failed)
-        finish(run, NULL, &(Diag){.message = "printed more than 1 MiB"});
+    arena_free(&arena);
 }
 
 static Str exec_info(Arena *arena, const KubeExecPlugin *plugin, bool interactive) {
@@ -155,58 +88,23 @@ static Str exec_info(Arena *arena, const KubeExecPlugin *plugin, bool interactiv
     return str_concat(arena, STR("KUBERNETES_EXEC_INFO="), json_text(arena, info));
 }
 
-// Adds NAME=VALUE to the `*count` variables, replacing any variable of the same name.
-static void set_variable(char **variables, size_t *count, Str variable) {
-    Str prefix = str_slice(variable, 0, str_find_char(variable, '=') + 1);
-    size_t at = 0;
-    while (at < *count && !str_has_prefix(str_from(variables[at]), prefix))
-        at++;
-    variables[at] = (char *)str_chars(variable);
-    *count = size_max(*count, at + 1);
-}
-
-static char **make_environment(Arena *arena, const KubeExecPlugin *plugin, bool interactive) {
-    size_t count = 0;
-    while (environ[count])
-        count++;
-    char **variables = ARENA_NEW(arena, char *, count + plugin->env.len + 2);
-    if (!variables)
-        return NULL;
-    memcpy(variables, environ, count * sizeof *variables);
-    for (size_t i = 0; i < plugin->env.len; i++)
-        set_variable(variables, &count, plugin->env.items[i]);
-    set_variable(variables, &count, exec_info(arena, plugin, interactive));
-    return variables;
-}
-
-static char **make_arguments(Arena *arena, const KubeExecPlugin *plugin) {
-    char **arguments = ARENA_NEW(arena, char *, plugin->args.len + 2);
-    for (size_t i = 0; arguments && i <= plugin->args.len; i++)
-        arguments[i] = (char *)str_chars(i ? plugin->args.items[i - 1] : plugin->command);
-    return arguments;
-}
-
-static bool spawn(KubeExecRun *run, bool interactive, Diag *diag) {
+static bool spawn(uv_loop_t *loop, KubeExecRun *run, bool interactive, Diag *diag) {
     const KubeExecPlugin *plugin = run->plugin;
-    uv_stdio_container_t stdio[] = {
-        {.flags = interactive ? UV_INHERIT_FD : UV_IGNORE, .data.fd = STDIN_FILENO},
-        {.flags = UV_CREATE_PIPE | UV_WRITABLE_PIPE, .data.stream = (uv_stream_t *)&run->pipe},
-        {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO},
-    };
-    uv_process_options_t options = {.exit_cb = on_process_exit,
-                                    .file = plugin->command.ptr,
-                                    .args = make_arguments(&run->arena, plugin),
-                                    .env = make_environment(&run->arena, plugin, interactive),
-                                    .stdio_count = COUNT_OF(stdio),
-                                    .stdio = stdio};
-    if (run->arena.exhausted)
-        return diag_no_memory(diag);
-    int status = uv_spawn(run->pipe.loop, &run->process, &options);
-    run->process.data = run;
-    run->open_handles++;
+    SubprocessOptions options = {.command = plugin->command,
+                                 .args = plugin->args,
+                                 .inherits_stdin = interactive,
+                                 .timeout_ms = plugin->timeout_ms ? plugin->timeout_ms
+                                                                  : KUBE_EXEC_TIMEOUT_MS};
+    Arena arena = arena_make(ARENA_LIMIT);
+    for (size_t i = 0; i < plugin->env.len; i++)
+        (void)VEC_PUSH(&arena, &options.env, plugin->env.items[i]);
+    (void)VEC_PUSH(&arena, &options.env, exec_info(&arena, plugin, interactive));
+    int status = arena.exhausted
+                     ? UV_ENOMEM
+                     : subprocess_start(loop, &options, on_finished, run, &run->process);
+    arena_free(&arena);
     if (status == 0)
         return true;
-    uv_close((uv_handle_t *)&run->process, on_closed);
     if (status == UV_ENOENT) {
         Str hint = str_trim(plugin->install_hint);
         diag_set_fix(diag, "%.*s", STR_ARG(hint.len ? hint : STR("install it, or add it to PATH")));
@@ -231,19 +129,9 @@ KubeExecRun *kube_exec_run(uv_loop_t *loop, const KubeConfig *config, KubeExecDo
         (void)diag_no_memory(diag);
         return NULL;
     }
-    *run = (KubeExecRun){.plugin = plugin, .done = done, .data = data, .open_handles = 2};
-    run->arena = arena_make(32 * MAX_OUTPUT);
-    run->output = buf_in(&run->arena);
-    uv_pipe_init(loop, &run->pipe, 0);
-    uv_timer_init(loop, &run->timer);
-    run->pipe.data = run->timer.data = run;
-    if (!spawn(run, interactive, diag)) {
-        run->exited = true;
-        kube_exec_cancel(run);
-        return NULL;
-    }
-    uv_read_start((uv_stream_t *)&run->pipe, lend_buffer, on_output);
-    uv_timer_start(&run->timer, on_timer,
-                   plugin->timeout_ms ? plugin->timeout_ms : KUBE_EXEC_TIMEOUT_MS, 0);
-    return run;
+    *run = (KubeExecRun){.plugin = plugin, .done = done, .data = data};
+    if (spawn(loop, run, interactive, diag))
+        return run;
+    free(run);
+    return NULL;
 }
