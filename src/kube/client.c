@@ -108,19 +108,13 @@ static void finish_with_reply(KubeCall *call) {
 static const char *tls_advice(const KubeConfig *config, const HttpFailure *failure) {
     if (failure->diag.fix[0] || failure->kind != HTTP_FAILED_TLS)
         return failure->diag.fix;
-    switch (failure->cause.verify_error) {
-    case X509_V_ERR_HOSTNAME_MISMATCH:
-    case X509_V_ERR_IP_ADDRESS_MISMATCH:
+    long error = failure->cause.verify_error;
+    if (error == X509_V_ERR_HOSTNAME_MISMATCH || error == X509_V_ERR_IP_ADDRESS_MISMATCH)
         return "use a name that the server's certificate covers, or set tls-server-name to one";
-    case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
-    case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
-    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
-    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
-        return config->ca.len ? "the certificate-authority is not this cluster's"
-                              : "give the cluster its certificate-authority in the kubeconfig";
-    default:
+    if (!tls_is_unknown_issuer(error))
         return "";
-    }
+    return config->ca.len ? "the certificate-authority is not this cluster's"
+                          : "give the cluster its certificate-authority in the kubeconfig";
 }
 
 static void finish_unanswered(KubeCall *call, const HttpFailure *failure) {

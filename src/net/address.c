@@ -26,6 +26,13 @@ uint16_t address_port(const SocketAddress *address) {
     return ntohs(address->any.sa_family == AF_INET6 ? address->v6.sin6_port : address->v4.sin_port);
 }
 
+void address_set_port(SocketAddress *address, uint16_t port) {
+    if (address->any.sa_family == AF_INET6)
+        address->v6.sin6_port = htons(port);
+    else
+        address->v4.sin_port = htons(port);
+}
+
 Str address_bytes(const SocketAddress *address) {
     if (address->any.sa_family == AF_INET6)
         return (Str){(const char *)&address->v6.sin6_addr, sizeof address->v6.sin6_addr};

@@ -20,6 +20,7 @@ MUST_USE bool address_parse(Str ip, uint16_t port, SocketAddress *out);
 
 socklen_t address_size(const struct sockaddr *address);
 uint16_t address_port(const SocketAddress *address);
+void address_set_port(SocketAddress *address, uint16_t port);
 
 // The four or sixteen bytes of the IP address.
 Str address_bytes(const SocketAddress *address);

@@ -423,7 +423,7 @@ bool http_client_set_tls(HttpClient *client, const TlsClientOptions *tls, Diag *
     return true;
 }
 
-static bool set_up(HttpClient *client, const TlsClientOptions *tls, Diag *diag) {
+static bool set_up(HttpClient *client, const HttpClientOptions *options, Diag *diag) {
     DialOptions *dial_options = &client->dial_options;
     Arena *arena = &client->arena;
     Buf headers = buf_in(arena);
@@ -438,7 +438,12 @@ static bool set_up(HttpClient *client, const TlsClientOptions *tls, Diag *diag) 
     client->common_headers = buf_str(&headers);
     if (arena->exhausted)
         return diag_no_memory(diag);
-    return http_client_set_tls(client, tls, diag);
+    if (!options->shared_tls)
+        return http_client_set_tls(client, &options->tls, diag);
+    dial_options->server_tls = dial_options->proxy_tls = options->shared_tls;
+    SSL_CTX_up_ref(dial_options->server_tls);
+    SSL_CTX_up_ref(dial_options->proxy_tls);
+    return true;
 }
 
 bool http_client_open(uv_loop_t *loop, const HttpClientOptions *options, HttpClient **out,
@@ -450,10 +455,11 @@ bool http_client_open(uv_loop_t *loop, const HttpClientOptions *options, HttpCli
                            .arena = arena_make(MIB),
                            .load_balanced = options->load_balanced,
                            .dial_options = {options->server, options->proxy, options->server_name,
-                                            .server_chain = options->server_chain}};
+                                            .server_chain = options->server_chain,
+                                            .guard = options->guard}};
     TAILQ_INIT(&client->waiting);
     TAILQ_INIT(&client->running);
-    if (!set_up(client, &options->tls, diag)) {
+    if (!set_up(client, options, diag)) {
         http_client_close(client);
         return false;
     }

@@ -28,6 +28,9 @@ typedef struct {
     TlsClientOptions tls;
     Buf *server_chain;  // see DialOptions
     bool load_balanced; // a new connection may reach another server
+    // If not NULL, this is used in place of `tls`, for an HTTPS proxy too.
+    SSL_CTX *shared_tls;
+    AddressGuard *guard; // see DialOptions
 } HttpClientOptions;
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include "host/loop.h"
 #include "net/client_socks.h"
 #include "net/http.h"
+#include "net/lookup.h"
 
 #include <stdlib.h>
 
@@ -12,14 +13,15 @@
 
 struct Dial {
     const DialOptions *options;
-    DialDone *done; // NULL once the dial has finished or been cancelled
+    DialDone *done;
     void *data;
     DialStage stage;
     Arena arena;
     uv_timer_t timer;
-    uv_getaddrinfo_t lookup;
-    int references; // one for the timer, and one for a DNS lookup in progress
-    struct addrinfo *addresses, *next_address;
+    Lookup *lookup; // NULL unless it is in progress
+    LookupResult found;
+    size_t next_address;
+    AddressClass server_class;
     Stream *stream;
     HttpParser parser;
     SocksState socks;
@@ -37,23 +39,15 @@ static const Url *first_hop(const Dial *dial) {
     return uses_proxy(dial) ? &dial->options->proxy : &dial->options->server;
 }
 
-static void release(Dial *dial) {
-    if (--dial->references > 0)
-        return;
-    uv_freeaddrinfo(dial->addresses);
+static void on_timer_closed(uv_handle_t *timer) {
+    Dial *dial = timer->data;
     http_parser_free(&dial->parser);
     arena_free(&dial->arena);
     free(dial);
 }
 
-static void on_timer_closed(uv_handle_t *timer) {
-    release(timer->data);
-}
-
 void dial_cancel(Dial *dial) {
-    dial->done = NULL;
-    if (dial->references > 1)
-        uv_cancel((uv_req_t *)&dial->lookup);
+    lookup_cancel(dial->lookup);
     stream_close(dial->stream);
     uv_close((uv_handle_t *)&dial->timer, on_timer_closed);
 }
@@ -62,6 +56,8 @@ static void succeed(Dial *dial) {
     DialDone *done = dial->done;
     Stream *stream = dial->stream;
     dial->stream = NULL;
+    if (dial->options->guard)
+        dial->options->guard->reached = dial->server_class;
     dial_cancel(dial);
     done(dial->data, stream, NULL);
 }
@@ -73,7 +69,8 @@ static void fail(Dial *dial, HttpFailureKind kind) {
     dial->failure.kind = kind;
     if (dial->stream)
         dial->failure.cause = stream_cause(dial->stream);
-    if (uses_proxy(dial) && dial->stage != DIAL_SERVER_HANDSHAKE) {
+    if (uses_proxy(dial) && dial->stage != DIAL_SERVER_HANDSHAKE &&
+        !dial->failure.address_refused) {
         dial->failure.kind = HTTP_FAILED_PROXY;
         diag_set(diag, NO_SPAN, "the proxy %s: %s",
                  str_chars(url_origin(&dial->arena, &dial->options->proxy)), diag->message);
@@ -220,74 +217,107 @@ static void on_address_timeout(uv_timer_t *timer) {
     try_next_address(timer->data);
 }
 
+static AddressClass class_of(const SocketAddress *address) {
+    Str bytes = address_bytes(address);
+    IpAddress ip = {.len = (uint8_t)bytes.len};
+    memcpy(ip.bytes, bytes.ptr, bytes.len);
+    return address_classify(&ip);
+}
+
+static bool is_allowed(const Dial *dial, AddressClass address_class) {
+    const AddressGuard *guard = dial->options->guard;
+    return !guard || (guard->allowed & ADDRESS_BIT(address_class));
+}
+
+static void fail_for_address(Dial *dial, AddressClass address_class) {
+    dial->failure.address_refused = true;
+    diag_set(&dial->failure.diag, NO_SPAN, "it is at %s", address_class_text(address_class));
+    fail(dial, HTTP_FAILED_CONNECT);
+}
+
 static void try_next_address(Dial *dial) {
     dial->stage = DIAL_CONNECTING;
     uv_timer_stop(&dial->timer);
     stream_close(dial->stream);
     dial->stream = NULL;
-    while (!dial->stream && dial->next_address) {
-        dial->stream = stream_connect(dial->timer.loop, dial->next_address->ai_addr,
-                                      on_stream_event, dial, &dial->failure.diag);
+    while (!dial->stream && dial->next_address < dial->found.count) {
+        SocketAddress *address = &dial->found.addresses[dial->next_address++];
+        address_set_port(address, first_hop(dial)->port);
+        if (!uses_proxy(dial))
+            dial->server_class = class_of(address);
+        dial->stream = stream_connect(dial->timer.loop, &address->any, on_stream_event, dial,
+                                      &dial->failure.diag);
         dial->failure.cause = (StreamCause){.system_error = dial->stream ? 0 : errno};
-        dial->next_address = dial->next_address->ai_next;
     }
     if (!dial->stream)
         fail(dial, HTTP_FAILED_CONNECT);
-    else if (dial->next_address)
+    else if (dial->next_address < dial->found.count)
         uv_timer_start(&dial->timer, on_address_timeout, ADDRESS_TIMEOUT_MS, 0);
 }
 
-static void use_addresses(Dial *dial, int status) {
-    dial->next_address = dial->addresses;
-    if (status == 0) {
-        try_next_address(dial);
-        return;
+// Returns whether any address is left. If none is, the first is still in its place.
+static bool keep_allowed_addresses(Dial *dial) {
+    LookupResult *found = &dial->found;
+    size_t kept = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        if (is_allowed(dial, class_of(&found->addresses[i])))
+            found->addresses[kept++] = found->addresses[i];
     }
-    diag_set(&dial->failure.diag, NO_SPAN, "cannot look up %s: %s", first_hop(dial)->host.ptr,
-             uv_strerror(status));
-    fail(dial, HTTP_FAILED_LOOKUP);
+    found->count = kept;
+    return kept > 0;
 }
 
-static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *addresses) {
-    Dial *dial = lookup->data;
-    dial->addresses = addresses;
-    if (!dial->done) {
-        release(dial);
-        return;
+static void on_looked_up(void *data) {
+    Dial *dial = data;
+    dial->lookup = NULL;
+    if (dial->found.error) {
+        diag_set(&dial->failure.diag, NO_SPAN, "cannot look up %s: %s", first_hop(dial)->host.ptr,
+                 dial->found.error);
+        fail(dial, HTTP_FAILED_LOOKUP);
+    } else if (uses_proxy(dial) || keep_allowed_addresses(dial)) {
+        try_next_address(dial);
+    } else {
+        fail_for_address(dial, class_of(&dial->found.addresses[0]));
     }
-    dial->references--;
-    use_addresses(dial, status);
+}
+
+// The class of the server, as far as its host shows it without a lookup.
+static AddressClass class_as_written(Dial *dial) {
+    Str host = dial->options->server.host;
+    host = str_slice(host, 0, str_find_char(host, '%'));
+    str_take_suffix(&host, STR("."));
+    if (lookup_numeric(str_chars(str_copy(&dial->arena, host)), &dial->found))
+        return class_of(&dial->found.addresses[0]);
+    bool is_local = str_is(host, "localhost") || str_has_suffix(host, STR(".localhost"));
+    return is_local ? ADDRESS_LOOPBACK : ADDRESS_PUBLIC;
 }
 
 static void look_up(uv_timer_t *timer) {
     Dial *dial = timer->data;
-    const Url *hop = first_hop(dial);
-    const char *port = str_chars(str_format(&dial->arena, "%u", hop->port));
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST};
-    // An IP address needs no DNS lookup, and so no thread from libuv's pool.
-    if (getaddrinfo(hop->host.ptr, port, &hints, &dial->addresses) == 0) {
-        use_addresses(dial, 0);
-        return;
+    if (uses_proxy(dial) && dial->options->guard) {
+        dial->server_class = class_as_written(dial);
+        if (!is_allowed(dial, dial->server_class)) {
+            fail_for_address(dial, dial->server_class);
+            return;
+        }
     }
-    hints.ai_flags = 0;
-    int status =
-        uv_getaddrinfo(timer->loop, &dial->lookup, on_looked_up, hop->host.ptr, port, &hints);
-    if (status == 0)
-        dial->references++;
-    else
-        use_addresses(dial, status);
+    const char *host = first_hop(dial)->host.ptr;
+    // An IP address needs no DNS lookup, and so no thread.
+    if (!lookup_numeric(host, &dial->found))
+        dial->lookup = lookup_start(timer->loop, host, &dial->found, on_looked_up, dial);
+    if (!dial->lookup)
+        on_looked_up(dial);
 }
 
 Dial *dial_start(uv_loop_t *loop, const DialOptions *options, DialDone *done, void *data) {
     Dial *dial = malloc(sizeof *dial);
     if (!dial)
         return NULL;
-    *dial = (Dial){.options = options, .done = done, .data = data, .references = 1};
+    *dial = (Dial){.options = options, .done = done, .data = data};
     dial->arena = arena_make(MIB);
     dial->received = buf_in(&dial->arena);
     dial->parser = http_parser(HTTP_RESPONSES);
     loop_timer_init(loop, &dial->timer, dial);
-    dial->lookup.data = dial;
     uv_timer_start(&dial->timer, look_up, 0, 0);
     return dial;
 }

@@ -3,6 +3,7 @@
 // the TLS handshake. A dial has no overall deadline: its owner cancels it.
 #pragma once
 
+#include "net/address_class.h"
 #include "net/stream.h"
 #include "net/url.h"
 
@@ -22,7 +23,16 @@ typedef struct {
     StreamCause cause; // set if the connection itself failed, whether to the server or the proxy
     bool timed_out_connecting; // no proxy is used, and the server never accepted the connection
     bool reply_started;        // some bytes of the reply had arrived
+    bool address_refused;      // the AddressGuard allowed none of the server's addresses
 } HttpFailure;
+
+// Limits the addresses at which a server may be. Each address is judged just before it is dialled,
+// so no answer from DNS gets round that. A proxy resolves names itself, so behind one only an
+// address that is written out, or a name under `localhost`, is judged. Other names count as public.
+typedef struct {
+    AddressClassSet allowed;
+    AddressClass reached; // each dial that succeeds sets this
+} AddressGuard;
 
 typedef struct {
     Url server, proxy;
@@ -31,6 +41,7 @@ typedef struct {
     // If not NULL, receives the server's latest certificate chain as PEM, whether or not it was
     // trusted.
     Buf *server_chain;
+    AddressGuard *guard; // may be NULL
 } DialOptions;
 
 // The stages of a dial, in order. The two proxy stages are skipped where they do not apply.

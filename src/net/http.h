@@ -92,6 +92,9 @@ static inline size_t http_parser_memory(const HttpParser *parser) {
 // removed. Empty if there is no such field.
 Str http_field(const HttpHead *head, const char *name);
 
+// The values of all header fields of that name, joined by commas.
+Str http_field_list(Arena *arena, const HttpHead *head, const char *name);
+
 // Whether `text` can be sent as a field's value: it has no line break or other control character.
 bool http_is_field_value(Str text);
 

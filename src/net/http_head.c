@@ -157,15 +157,31 @@ bool http_head_parse(HttpParser *parser, Str text) {
     return true;
 }
 
-Str http_field(const HttpHead *head, const char *name) {
-    Str rest = head->fields;
-    for (Str line; (line = next_line(&rest)).len > 0;) {
-        Str key, value;
-        str_cut(line, ':', &key, &value);
-        if (str_eq_nocase(key, str_from(name)))
-            return str_trim(value);
+// Takes lines off *rest, up to and including the next field of that name.
+static bool take_field(Str *rest, const char *name, Str *value) {
+    for (Str line; (line = next_line(rest)).len > 0;) {
+        Str key;
+        str_cut(line, ':', &key, value);
+        if (str_eq_nocase(key, str_from(name))) {
+            *value = str_trim(*value);
+            return true;
+        }
     }
-    return STR("");
+    return false;
+}
+
+Str http_field(const HttpHead *head, const char *name) {
+    Str rest = head->fields, value;
+    return take_field(&rest, name, &value) ? value : STR("");
+}
+
+Str http_field_list(Arena *arena, const HttpHead *head, const char *name) {
+    Buf list = buf_in(arena);
+    for (Str rest = head->fields, value; take_field(&rest, name, &value);) {
+        buf_add_cstr(&list, list.len ? ", " : "");
+        buf_add(&list, value);
+    }
+    return buf_str(&list);
 }
 
 void http_add_basic_auth(Buf *out, const char *field, Str user, Str password) {

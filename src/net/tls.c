@@ -1,9 +1,8 @@
 #include "net/tls.h"
 
-#include "host/environment.h"
+#include "net/roots.h"
 
 #include <openssl/err.h>
-#include <unistd.h>
 
 // The ALPN wire format: each protocol name is preceded by its length.
 static const unsigned char protocols[] = "\x08http/1.1\x08http/1.0";
@@ -57,23 +56,12 @@ static bool trust(SSL_CTX *context, Pem ca, Diag *diag) {
            diag_fail(diag, NO_SPAN, "cannot trust %.*s: %s", STR_ARG(ca.name), openssl_reason());
 }
 
-// Loads the system's root certificates. OpenSSL looks only where the distribution that built it
-// keeps them, but a static binary may run on any distribution.
 static bool trust_system(SSL_CTX *context, Diag *diag) {
-    static const char *const bundles[] = {
-        "/etc/ssl/certs/ca-certificates.crt", // Debian, Ubuntu, Arch, Alpine
-        "/etc/pki/tls/certs/ca-bundle.crt",   // Fedora, RHEL
-        "/etc/ssl/ca-bundle.pem",             // SUSE
-        "/etc/ssl/cert.pem",
-    };
-    if (!SSL_CTX_set_default_verify_paths(context))
+    const char *file = roots_file();
+    if (!SSL_CTX_set_default_verify_dir(context))
         return diag_fail(diag, NO_SPAN, "cannot read the system's roots: %s", openssl_reason());
-    if (environment_get("SSL_CERT_FILE").len || access(X509_get_default_cert_file(), R_OK) == 0)
-        return true;
-    size_t i = 0;
-    while (i < COUNT_OF(bundles) && !SSL_CTX_load_verify_file(context, bundles[i]))
-        i++;
-    ERR_clear_error();
+    if (file && !SSL_CTX_load_verify_file(context, file))
+        ERR_clear_error();
     return true;
 }
 
@@ -110,10 +98,19 @@ static bool set_up_server(SSL_CTX *context, const TlsServerOptions *options, Dia
     return trust(context, options->client_ca, diag);
 }
 
+static SSL_CTX *new_client_context(bool insecure, Diag *diag) {
+    SSL_CTX *context = new_context(TLS_client_method(), diag);
+    if (!context)
+        return NULL;
+    SSL_CTX_set_verify(context, insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
+    if (SSL_CTX_set_alpn_protos(context, protocols, HTTP11_LENGTH) == 0)
+        return context;
+    SSL_CTX_free(context);
+    (void)diag_no_memory(diag);
+    return NULL;
+}
+
 static bool set_up_client(SSL_CTX *context, const TlsClientOptions *options, Diag *diag) {
-    SSL_CTX_set_verify(context, options->insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
-    if (SSL_CTX_set_alpn_protos(context, protocols, HTTP11_LENGTH) != 0)
-        return diag_no_memory(diag);
     if ((options->cert.text.len > 0 || options->key.text.len > 0) &&
         !use_pair(context, options->cert, options->key, diag))
         return false;
@@ -136,6 +133,20 @@ bool tls_server_context(const TlsServerOptions *options, SSL_CTX **out, Diag *di
 }
 
 bool tls_client_context(const TlsClientOptions *options, SSL_CTX **out, Diag *diag) {
-    SSL_CTX *context = new_context(TLS_client_method(), diag);
+    SSL_CTX *context = new_client_context(options->insecure, diag);
     return return_or_free(context, context && set_up_client(context, options, diag), out);
+}
+
+bool tls_is_unknown_issuer(long verify_error) {
+    return verify_error == X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT ||
+           verify_error == X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN ||
+           verify_error == X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT ||
+           verify_error == X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY;
+}
+
+bool tls_public_client_context(Arena *arena, Pem ca, SSL_CTX **out, Diag *diag) {
+    SSL_CTX *context = new_client_context(false, diag);
+    bool ready = context && (ca.text.len == 0 || trust(context, ca, diag)) &&
+                 roots_trust_on_demand(arena, context, diag);
+    return return_or_free(context, ready, out);
 }

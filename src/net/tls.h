@@ -23,3 +23,10 @@ typedef struct {
 
 MUST_USE bool tls_server_context(const TlsServerOptions *options, SSL_CTX **out, Diag *diag);
 MUST_USE bool tls_client_context(const TlsClientOptions *options, SSL_CTX **out, Diag *diag);
+
+// Whether an X509_V_ERR_ code says that a chain leads to no trusted certificate.
+bool tls_is_unknown_issuer(long verify_error);
+
+// A client's context that trusts the system's roots, and `ca` if that has text. Unlike the others,
+// it belongs to one thread, and can verify only while `arena` lives: see net/roots.h.
+MUST_USE bool tls_public_client_context(Arena *arena, Pem ca, SSL_CTX **out, Diag *diag);

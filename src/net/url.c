@@ -106,6 +106,72 @@ bool url_parse(Arena *arena, Str text, const char *default_scheme, Url *out, Dia
     return !arena->exhausted || diag_no_memory(diag);
 }
 
+static Str without_query(Str path) {
+    return str_slice(path, 0, str_find_char(path, '?'));
+}
+
+// Appends `path`, which starts with a slash, without its "." and ".." segments.
+static void add_normalized(Buf *out, Str path) {
+    size_t start = out->len;
+    Str rest = str_skip(path, 1);
+    for (bool has_more = true; has_more;) {
+        Str segment;
+        has_more = str_cut(rest, '/', &segment, &rest);
+        bool is_parent = str_is(segment, ".."), is_dots = is_parent || str_is(segment, ".");
+        while (is_parent && out->len > start && out->ptr[--out->len] != '/')
+            continue;
+        if (!is_dots || !has_more)
+            buf_add_char(out, '/');
+        if (!is_dots)
+            buf_add(out, segment);
+    }
+}
+
+// The text of `reference` as an absolute URL.
+static Str make_absolute(Arena *arena, const Url *base, Str reference) {
+    Str path = without_query(reference), query = str_skip(reference, path.len);
+    if (str_find_char(path, ':') < str_find_char(path, '/'))
+        return reference;
+    Buf text = buf_in(arena);
+    buf_printf(&text, "%.*s:", STR_ARG(base->scheme));
+    if (str_has_prefix(path, STR("//"))) {
+        buf_add(&text, reference);
+        return buf_str(&text);
+    }
+    buf_add_cstr(&text, "//");
+    buf_add(&text, url_host_header(arena, base));
+    Str base_path = without_query(base->path);
+    if (path.len == 0) {
+        buf_add(&text, query.len ? base_path : base->path);
+    } else if (path.ptr[0] == '/') {
+        add_normalized(&text, path);
+    } else {
+        Str folder = str_slice(base_path, 0, str_find_last_char(base_path, '/') + 1);
+        add_normalized(&text, str_concat(arena, folder.len ? folder : STR("/"), path));
+    }
+    buf_add(&text, query);
+    return buf_str(&text);
+}
+
+bool url_resolve(Arena *arena, const Url *base, Str reference, Url *out, Diag *diag) {
+    Str text = make_absolute(arena, base, str_slice(reference, 0, str_find_char(reference, '#')));
+    if (arena->exhausted)
+        return diag_no_memory(diag);
+    if (!str_eq_nocase(str_slice(text, 0, 8), STR("https://")) &&
+        !str_eq_nocase(str_slice(text, 0, 7), STR("http://")))
+        return diag_fail(diag, NO_SPAN, "the URL's scheme is not http or https");
+    if (!url_parse(arena, text, "", out, diag))
+        return false;
+    out->user = out->password = STR("");
+    if (!str_has_prefix(out->path, STR("/")))
+        out->path = str_concat(arena, STR("/"), out->path);
+    return !arena->exhausted || diag_no_memory(diag);
+}
+
+bool url_same_origin(const Url *a, const Url *b) {
+    return str_eq(a->scheme, b->scheme) && str_eq(a->host, b->host) && a->port == b->port;
+}
+
 static Str bracketed(Arena *arena, Str host) {
     return str_contains(host, STR(":")) ? str_format(arena, "[%.*s]", STR_ARG(host)) : host;
 }
@@ -125,6 +191,15 @@ Str url_host_header(Arena *arena, const Url *url) {
     bare.host = str_slice(url->host, 0, str_find_char(url->host, '%'));
     bool is_default = url->port == default_port(url->scheme);
     return is_default ? bracketed(arena, bare.host) : url_address(arena, &bare);
+}
+
+Str url_take_port(Str *address) {
+    size_t colon = str_find_last_char(*address, ':');
+    if (colon == STR_NPOS || str_has_suffix(*address, STR("]")))
+        return STR("");
+    Str port = str_skip(*address, colon + 1);
+    *address = str_slice(*address, 0, colon);
+    return port;
 }
 
 void url_add_escaped(Buf *out, Str text) {

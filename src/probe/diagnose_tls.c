@@ -19,10 +19,7 @@ static bool is_trusted(const HealthDiagnosis *diagnosis) {
     if (attempt->ca.len)
         return cert_verify_signatures((Pem){.text = attempt->chain}, (Pem){.text = attempt->ca},
                                       &unused);
-    return !failed_with(diagnosis, X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT) &&
-           !failed_with(diagnosis, X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN) &&
-           !failed_with(diagnosis, X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT) &&
-           !failed_with(diagnosis, X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY);
+    return !tls_is_unknown_issuer(attempt->failure->cause.verify_error);
 }
 
 // A Kubernetes component that generates its own certificate names the CA HOST-ca@SECONDS.
