@@ -13,6 +13,9 @@
 
 #include <uv.h>
 
+#define REGISTRY_TIMEOUT_MS 30000   // the default
+#define REGISTRY_MAX_CREDENTIALS 16 // that one call tries
+
 typedef struct RegistryClient RegistryClient;
 typedef struct RegistryCall RegistryCall;
 
@@ -46,7 +49,7 @@ typedef struct {
 
 typedef enum {
     REGISTRY_FAILED,    // could not tell
-    REGISTRY_NOT_FOUND, // the registry itself answered 404
+    REGISTRY_NOT_FOUND, // the registry itself answered 404, and not a proxy or a redirect's target
     REGISTRY_OK,
 } RegistryOutcome;
 
@@ -69,6 +72,9 @@ MUST_USE bool registry_client_open(uv_loop_t *loop, const RegistryOptions *optio
 
 // Cancels all calls. The loop must run once more afterwards. NULL is allowed.
 void registry_client_close(RegistryClient *client);
+
+// How many HTTP requests it has sent, those for tokens and after redirects included.
+uint64_t registry_client_request_count(const RegistryClient *client);
 
 // What `request` points at must outlive the call. The reply's texts live in `arena`, and the call
 // must no longer be used once `done` runs. NULL if memory has run out.

@@ -72,7 +72,54 @@ class Image:
         return self.digest.replace(":", "-") + suffix
 
 
-class Registry(Process):
+class RegistryContent:
+    """Makes and copies images, for a class that can get and put blobs and manifests."""
+
+    def push(self, path=None, tag="v1", config=None, **manifest):
+        """A new image, unlike any other. `config` and `manifest` give further fields of those."""
+        path = path or unique_name("app")
+        layer = self.put_blob(path, unique_name("layer").encode(), LAYER)
+        config = {"architecture": "amd64", "os": "linux", "config": {},
+                  "rootfs": {"type": "layers", "diff_ids": [layer["digest"]]}, **(config or {})}
+        manifest = {"schemaVersion": 2, "mediaType": MANIFEST, "layers": [layer],
+                    "config": self.put_blob(path, json.dumps(config).encode(), CONFIG), **manifest}
+        return Image(self, path, tag, self.put_manifest(path, manifest, tag))
+
+    def push_index(self, path=None, tag="v1", architectures=("arm64", "amd64")):
+        """An index of new images, each of which is tagged with its architecture."""
+        path = path or unique_name("app")
+        children = [{**self.push(path, name, {"architecture": name}).descriptor,
+                     "platform": {"os": "linux", "architecture": name}} for name in architectures]
+        index = {"schemaVersion": 2, "mediaType": INDEX, "manifests": children}
+        return Image(self, path, tag, self.put_manifest(path, index, tag))
+
+    def _copy_manifest(self, image, name, path, tag=None):
+        content = image.registry.get_manifest(image.path, name)
+        if not content:
+            return
+        manifest = json.loads(content)
+        for child in manifest.get("manifests", []):
+            self._copy_manifest(image, child["digest"], path)
+        for blob in [manifest["config"], *manifest["layers"]] if "config" in manifest else []:
+            self.put_blob(path, image.registry.get_blob(image.path, blob["digest"]), None)
+        self.put_manifest(path, content, tag)
+
+    def copy_signatures(self, image, path):
+        """Copies what cosign has stored about an image, in any registry, into a repository."""
+        for tag in map(image.signature_tag, ("", ".sig", ".att")):
+            self._copy_manifest(image, tag, path, tag)
+
+    def copy(self, image, path=None, tag=None, signatures=True):
+        """Copies an image of any registry into this one. It also serves to move a tag."""
+        copied = replace(image, registry=self, path=path or unique_name("app"),
+                         tag=tag or image.tag)
+        self._copy_manifest(image, image.digest, copied.path, copied.tag)
+        if signatures:
+            self.copy_signatures(image, copied.path)
+        return copied
+
+
+class Registry(Process, RegistryContent):
     """A registry, for a `with` block. A private one has TLS, and wants USER and PASSWORD.
 
     `flags` are those with which usher reaches it. For a private one, `ca_file` and `config_file`
@@ -168,49 +215,6 @@ class Registry(Process):
         reply = self.request("GET", f"/v2/{path}/manifests/{name}", missing_ok=True,
                              headers={"Accept": f"{MANIFEST}, {INDEX}"})
         return reply and reply[1]
-
-    def push(self, path=None, tag="v1", config=None, **manifest):
-        """A new image, unlike any other. `config` and `manifest` give further fields of those."""
-        path = path or unique_name("app")
-        layer = self.put_blob(path, unique_name("layer").encode(), LAYER)
-        config = {"architecture": "amd64", "os": "linux", "config": {},
-                  "rootfs": {"type": "layers", "diff_ids": [layer["digest"]]}, **(config or {})}
-        manifest = {"schemaVersion": 2, "mediaType": MANIFEST, "layers": [layer],
-                    "config": self.put_blob(path, json.dumps(config).encode(), CONFIG), **manifest}
-        return Image(self, path, tag, self.put_manifest(path, manifest, tag))
-
-    def push_index(self, path=None, tag="v1", architectures=("arm64", "amd64")):
-        """An index of new images, each of which is tagged with its architecture."""
-        path = path or unique_name("app")
-        children = [{**self.push(path, name, {"architecture": name}).descriptor,
-                     "platform": {"os": "linux", "architecture": name}} for name in architectures]
-        index = {"schemaVersion": 2, "mediaType": INDEX, "manifests": children}
-        return Image(self, path, tag, self.put_manifest(path, index, tag))
-
-    def _copy_manifest(self, image, name, path, tag=None):
-        content = image.registry.get_manifest(image.path, name)
-        if not content:
-            return
-        manifest = json.loads(content)
-        for child in manifest.get("manifests", []):
-            self._copy_manifest(image, child["digest"], path)
-        for blob in [manifest["config"], *manifest["layers"]] if "config" in manifest else []:
-            self.put_blob(path, image.registry.get_blob(image.path, blob["digest"]), None)
-        self.put_manifest(path, content, tag)
-
-    def copy_signatures(self, image, path):
-        """Copies what cosign has stored about an image, in any registry, into a repository."""
-        for tag in map(image.signature_tag, ("", ".sig", ".att")):
-            self._copy_manifest(image, tag, path, tag)
-
-    def copy(self, image, path=None, tag=None, signatures=True):
-        """Copies an image of any registry into this one. It also serves to move a tag."""
-        copied = replace(image, registry=self, path=path or unique_name("app"),
-                         tag=tag or image.tag)
-        self._copy_manifest(image, image.digest, copied.path, copied.tag)
-        if signatures:
-            self.copy_signatures(image, copied.path)
-        return copied
 
 
 class Cosign:
