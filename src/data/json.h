@@ -15,6 +15,13 @@ MUST_USE bool json_parse(Arena *arena, const Source *source, Value *out, Diag *d
 // gives the byte offset instead.
 MUST_USE bool json_parse_text(Arena *arena, Str text, Value *out, Diag *diag);
 
+// The deepest tree that json_parse_strict accepts. Walking one needs no large stack.
+#define JSON_STRICT_MAX_DEPTH 256
+
+// Like json_parse_text, for a text that is signed. A repeated key is an error, since the signer's
+// parser may have kept the other value.
+MUST_USE bool json_parse_strict(Arena *arena, Str text, Value *out, Diag *diag);
+
 // Reads one value of a stream, from *at, and moves *at past it and any white space after it.
 MUST_USE bool json_parse_next(Arena *arena, const Source *source, size_t *at, Value *out,
                               Diag *diag);

@@ -12,11 +12,14 @@
 _Static_assert(sizeof(Member) == 2 * sizeof(Value), "a member is two values");
 #define FIRST_STACK 256
 
+#define MAX_QUOTED_KEY 100
+
 typedef struct {
     Arena *arena;
     JsonScanner text;
     Value *stack, *top, *stack_end;
-    unsigned depth;
+    unsigned levels_left;
+    bool is_strict;
     const char *problem, *problem_at; // NULL if the arena is full
 } JsonReader;
 
@@ -193,8 +196,10 @@ static ALWAYS_INLINE const char *read_value(JsonReader *reader, const char *at) 
         return read_string(reader, at);
     if (at == reader->text.end || (*at != '{' && *at != '['))
         return read_word_or_number(reader, at);
-    if (reader->depth == VALUE_MAX_DEPTH)
-        return fail(reader, at, "nested more than 10000 levels deep");
+    if (reader->levels_left == 0)
+        return fail(reader, at,
+                    reader->is_strict ? "nested more than 256 levels deep"
+                                      : "nested more than 10000 levels deep");
     if (*at++ == '{')
         return take(reader, &at, '}') ? push(reader, value_empty_map(), at) : read_map(reader, at);
     return take(reader, &at, ']') ? push(reader, value_list(NULL, 0), at) : read_list(reader, at);
@@ -202,7 +207,7 @@ static ALWAYS_INLINE const char *read_value(JsonReader *reader, const char *at) 
 
 static const char *read_list(JsonReader *reader, const char *at) {
     size_t count = 0;
-    reader->depth++;
+    reader->levels_left--;
     do {
         if (!(at = read_value(reader, at)))
             return NULL;
@@ -210,14 +215,26 @@ static const char *read_list(JsonReader *reader, const char *at) {
     } while (take(reader, &at, ','));
     if (!take_here(reader, &at, ']'))
         return fail(reader, at, "expected ',' or ']'");
-    reader->depth--;
+    reader->levels_left++;
     reader->top -= count;
     return push(reader, value_list_copy(reader->arena, reader->top, count), at);
 }
 
+// `map` has the keys of `written` in order, without their repetitions.
+static const char *fail_on_repeated_key(JsonReader *reader, const char *at, Value map,
+                                        const Member *written) {
+    size_t i = 0;
+    while (i < map.len && value_equal(map.members[i].key, written[i].key))
+        i++;
+    Str key = utf8_quoted(reader->arena, str_slice(value_str(written[i].key), 0, MAX_QUOTED_KEY));
+    Str problem =
+        str_format(reader->arena, "the key %.*s is repeated in the object that ends", STR_ARG(key));
+    return reader->arena->exhausted ? NULL : fail(reader, at, problem.ptr);
+}
+
 static const char *read_map(JsonReader *reader, const char *at) {
     size_t count = 0;
-    reader->depth++;
+    reader->levels_left--;
     do {
         if (!take(reader, &at, '"'))
             return fail(reader, at, "expected a key in double quotes");
@@ -231,12 +248,16 @@ static const char *read_map(JsonReader *reader, const char *at) {
     } while (take(reader, &at, ','));
     if (!take_here(reader, &at, '}'))
         return fail(reader, at, "expected ',' or '}'");
-    reader->depth--;
+    reader->levels_left++;
     reader->top -= 2 * count;
-    return push(reader, value_map(reader->arena, (const Member *)reader->top, count), at);
+    Value map = value_map(reader->arena, (const Member *)reader->top, count);
+    if (reader->is_strict && value_exists(map) && map.len < count)
+        return fail_on_repeated_key(reader, at - 1, map, (const Member *)reader->top);
+    return push(reader, map, at);
 }
 
-bool json_parse_next(Arena *arena, const Source *source, size_t *at, Value *out, Diag *diag) {
+static bool parse_next(Arena *arena, const Source *source, bool is_strict, size_t *at, Value *out,
+                       Diag *diag) {
     if (source->text.len > UINT32_MAX)
         return diag_fail(diag, NO_SPAN, "JSON of 4 GiB or more cannot be read");
     Value stack[FIRST_STACK];
@@ -245,7 +266,9 @@ bool json_parse_next(Arena *arena, const Source *source, size_t *at, Value *out,
                          .text = scan_begin(source->text),
                          .stack = stack,
                          .top = stack,
-                         .stack_end = stack + FIRST_STACK};
+                         .stack_end = stack + FIRST_STACK,
+                         .levels_left = is_strict ? JSON_STRICT_MAX_DEPTH : VALUE_MAX_DEPTH,
+                         .is_strict = is_strict};
     const char *after = read_value(&reader, start + *at);
     if (after) {
         *at = (size_t)(skip_space(&reader, after) - start);
@@ -259,20 +282,37 @@ bool json_parse_next(Arena *arena, const Source *source, size_t *at, Value *out,
                      reader.problem_at == reader.text.end ? ", but the text ends" : "");
 }
 
-bool json_parse(Arena *arena, const Source *source, Value *out, Diag *diag) {
+static bool parse_whole(Arena *arena, const Source *source, bool is_strict, Value *out,
+                        Diag *diag) {
     size_t at = 0;
-    if (!json_parse_next(arena, source, &at, out, diag))
+    if (!parse_next(arena, source, is_strict, &at, out, diag))
         return false;
     if (at < source->text.len)
         return diag_fail(diag, ((Span){source, at, 1}), "invalid JSON: text follows the value");
     return true;
 }
 
-bool json_parse_text(Arena *arena, Str text, Value *out, Diag *diag) {
+static bool parse_text(Arena *arena, Str text, bool is_strict, Value *out, Diag *diag) {
     Source source = {.text = text};
-    if (json_parse(arena, &source, out, diag))
+    if (parse_whole(arena, &source, is_strict, out, diag))
         return true;
     if (diag->span.source)
         diag_set(diag, NO_SPAN, "%s at byte %zu", diag->message, diag->span.start);
     return false;
+}
+
+bool json_parse_next(Arena *arena, const Source *source, size_t *at, Value *out, Diag *diag) {
+    return parse_next(arena, source, false, at, out, diag);
+}
+
+bool json_parse(Arena *arena, const Source *source, Value *out, Diag *diag) {
+    return parse_whole(arena, source, false, out, diag);
+}
+
+bool json_parse_text(Arena *arena, Str text, Value *out, Diag *diag) {
+    return parse_text(arena, text, false, out, diag);
+}
+
+bool json_parse_strict(Arena *arena, Str text, Value *out, Diag *diag) {
+    return parse_text(arena, text, true, out, diag);
 }
