@@ -4,7 +4,7 @@
 // reads a clock or a file. Safe on any thread.
 #pragma once
 
-#include "net/pem.h"
+#include "data/pem.h"
 
 // A new certificate is backdated by this much, for peers whose clocks are behind.
 #define CERT_BACKDATE_SECONDS 3600

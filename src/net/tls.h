@@ -4,7 +4,7 @@
 // holds its own reference, so its creator may call SSL_CTX_free as soon as it has a newer context.
 #pragma once
 
-#include "net/pem.h"
+#include "data/pem.h"
 
 #include <openssl/ssl.h>
 

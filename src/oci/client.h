@@ -7,7 +7,7 @@
 // inside one of these functions, and may itself call any of them.
 #pragma once
 
-#include "net/pem.h"
+#include "data/pem.h"
 #include "net/proxy.h"
 #include "oci/credentials.h"
 

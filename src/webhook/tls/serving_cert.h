@@ -1,7 +1,7 @@
 // webhook/tls/serving_cert.h: loads a serving certificate and gives it to the server.
 #pragma once
 
-#include "net/pem.h"
+#include "data/pem.h"
 #include "webhook/server.h"
 
 typedef struct {

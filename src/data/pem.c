@@ -1,4 +1,4 @@
-#include "net/pem.h"
+#include "data/pem.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -51,6 +51,36 @@ bool pem_read_certs(Pem pem, CertStack **out, Diag *diag) {
                      ? "it holds a private key: are the certificate and the key swapped?"
                      : "it should have a line '-----BEGIN CERTIFICATE-----'");
     return diag_fail(diag, NO_SPAN, "%.*s holds no PEM certificate", STR_ARG(pem.name));
+}
+
+static bool read_next_block(Arena *arena, BIO *text, PemBlock *out) {
+    char *type = NULL, *headers = NULL;
+    unsigned char *der = NULL;
+    long length = 0;
+    if (!PEM_read_bio(text, &type, &headers, &der, &length))
+        return false;
+    out->type = str_copy(arena, str_from(type));
+    out->der = str_copy(arena, (Str){(const char *)der, (size_t)length});
+    OPENSSL_free(type);
+    OPENSSL_free(headers);
+    OPENSSL_free(der);
+    return true;
+}
+
+bool pem_read_block(Arena *arena, Pem pem, PemBlock *out, Diag *diag) {
+    BIO *text = open_text(str_trim(pem.text));
+    if (!text)
+        return diag_no_memory(diag);
+    PemBlock second;
+    bool has_first = read_next_block(arena, text, out);
+    bool has_second = has_first && read_next_block(arena, text, &second);
+    BIO_free(text);
+    ERR_clear_error();
+    if (arena->exhausted)
+        return diag_no_memory(diag);
+    if (has_second)
+        return diag_fail(diag, NO_SPAN, "%.*s holds more than one PEM block", STR_ARG(pem.name));
+    return has_first || diag_fail(diag, NO_SPAN, "%.*s is not valid PEM", STR_ARG(pem.name));
 }
 
 static bool read_any_key(Pem pem, EVP_PKEY **out, Diag *diag) {

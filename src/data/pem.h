@@ -1,4 +1,4 @@
-// net/pem.h: PEM text in memory to and from OpenSSL's objects. The caller frees what it is given.
+// data/pem.h: PEM text in memory to and from OpenSSL's objects. The caller frees what it is given.
 #pragma once
 
 #include "base/diag.h"
@@ -13,6 +13,14 @@ typedef STACK_OF(X509) CertStack;
 // Reads every certificate in the text, and fails if there is none. Other PEM blocks are skipped.
 MUST_USE bool pem_read_certs(Pem pem, CertStack **out, Diag *diag);
 void pem_free_certs(CertStack *certs);
+
+typedef struct {
+    Str type; // such as "PUBLIC KEY"
+    Str der;
+} PemBlock;
+
+// Decodes a text that holds exactly one block. *out lives in the arena.
+MUST_USE bool pem_read_block(Arena *arena, Pem pem, PemBlock *out, Diag *diag);
 
 // Reads the certificates and the key, and fails unless the key belongs to the first certificate.
 // Never prompts for a passphrase.
