@@ -25,6 +25,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cc)
 list(FILTER sources EXCLUDE REGEX "/src/cli/(main|standalone)\\.c$")
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
   packs/policy.yaml src/*.table src/cli/completion/usher.* src/report/format/html/page.*
+  src/signature/sigstore/public/trusted_root.json
   deploy/chart/values.yaml deploy/chart/objects/*.yaml)
 embed_files("${PROJECT_BINARY_DIR}/embedded_files.c" ${embedded})
 

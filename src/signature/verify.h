@@ -49,7 +49,8 @@ typedef struct {
     SignatureFormat format;
     SignatureStep step; // the one that failed, or SIGNATURE_VERIFIED
     Str reason;         // why it failed, safe to print: "signed by X, expected Y"
-    // The Unix time at which the outcome may change, or 0 for never. Only Notation sets it.
+    // The Unix time at which the outcome may change, or 0 for never. It is set only for a signature
+    // that was judged by the present.
     int64_t valid_until;
 
     // The rest is set only if the signature is verified, and comes from signed bytes.
@@ -61,8 +62,9 @@ typedef struct {
 
 typedef VEC(SignatureCheck) SignatureCheckVec;
 
-// `now` is a Unix time, which only Notation reads. *out lives in `arena`, and may point into the
-// signature. Returns false only if memory has run out, when nothing is known about the signature.
+// `now` is a Unix time. Only Notation reads it, and a signer with a `chain` if the signature has no
+// trusted time. *out lives in `arena`. Returns false only if memory has run out, when nothing is
+// known about the signature.
 MUST_USE bool signature_verify(Arena *arena, const Signer *signer, const Signature *signature,
                                const SignedSubject *subject, int64_t now, SignatureCheck *out);
 
