@@ -9,11 +9,13 @@
 #include <stdio.h>
 
 const Command *const all_commands[] = {
-    &serve_command,       &controller_command,   &install_command,       &uninstall_command,
-    &policy_list_command, &policy_apply_command, &policy_delete_command, &check_command,
-    &test_command,        &eval_command,         &audit_command,         &doctor_command,
-    &explain_command,     &probe_command,        &convert_command,       &pack_list_command,
-    &pack_show_command,   &completion_command,   &manual_command,        NULL,
+    &serve_command,         &controller_command,  &install_command,
+    &uninstall_command,     &policy_list_command, &policy_apply_command,
+    &policy_delete_command, &check_command,       &test_command,
+    &eval_command,          &audit_command,       &doctor_command,
+    &explain_command,       &probe_command,       &verify_command,
+    &convert_command,       &pack_list_command,   &pack_show_command,
+    &completion_command,    &manual_command,      NULL,
 };
 
 // The limit of the arena that lasts as long as the command, which mostly holds loaded policies.

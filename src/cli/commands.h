@@ -18,6 +18,7 @@ extern const Command audit_command;
 extern const Command doctor_command;
 extern const Command explain_command;
 extern const Command probe_command;
+extern const Command verify_command;
 extern const Command convert_command;
 extern const Command pack_list_command;
 extern const Command pack_show_command;

@@ -66,7 +66,7 @@ static bool read_trusted_root(const Args *args, Str *out, Diag *diag) {
     return image_settings_check_trusted_root(&root, diag);
 }
 
-bool registry_flags_read(const Args *args, ImageSettings *out, Diag *diag) {
+bool registry_flags_read_access(const Args *args, ImageSettings *out, Diag *diag) {
     *out = (ImageSettings){.registry = {.proxy = proxy_settings_from_environment()},
                            .pull_secrets = args_all(args, "registry-secret"),
                            .uses_pod_pull_secrets = args_has(args, "pod-pull-secrets")};
@@ -75,7 +75,11 @@ bool registry_flags_read(const Args *args, ImageSettings *out, Diag *diag) {
            read_ca(args, &out->registry.ca, diag) &&
            (!args_has(args, "registry-config") ||
             add_credentials(args->arena, args_text(args, "registry-config", ""), &out->credentials,
-                            diag)) &&
+                            diag));
+}
+
+bool registry_flags_read(const Args *args, ImageSettings *out, Diag *diag) {
+    return registry_flags_read_access(args, out, diag) &&
            read_trusted_root(args, &out->trusted_root, diag);
 }
 

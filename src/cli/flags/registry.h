@@ -17,6 +17,9 @@ extern const Flag registry_secret_flags[];
 // in the command's arena, and has no `own_namespace`.
 MUST_USE bool registry_flags_read(const Args *args, ImageSettings *out, Diag *diag);
 
+// Likewise, but for --trusted-root, whose faults `usher verify` reports in its own way.
+MUST_USE bool registry_flags_read_access(const Args *args, ImageSettings *out, Diag *diag);
+
 // Adds the credentials in Docker's own config, if that exists and --registry-config is not given.
 // Call it only if a registry may be asked, so that a broken file stops no other work.
 MUST_USE bool registry_flags_add_docker_config(const Args *args, ImageSettings *inout, Diag *diag);
