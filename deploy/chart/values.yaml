@@ -66,6 +66,19 @@ decisionEvents: false
 # feature that usher knows.
 kubernetesVersion: ""
 
+# For policies that verify images or read their metadata.
+registries:
+  # Those that have no TLS, each as HOST or HOST:PORT.
+  plainHttp: []
+  # PEM, trusted besides the public roots: --set-file registries.ca=ca.crt
+  ca: ""
+  # The names of pull Secrets in usher's namespace.
+  pullSecrets: []
+  # Also use each pod's own imagePullSecrets. usher may then read every Secret in the cluster.
+  podPullSecrets: false
+  # In place of the public Sigstore instance: --set-file registries.trustedRoot=trusted_root.json
+  trustedRoot: ""
+
 # Audit stored objects all the time, and write policy reports.
 reports: false
 # The controller is a second Deployment, for reports, adopted policies' status, and policies that
@@ -135,6 +148,10 @@ podSecurityContext:
   seccompProfile:
     type: RuntimeDefault
 
+# More variables for usher's containers. A proxy for registries must leave out the API server:
+#   - {name: HTTPS_PROXY, value: "http://proxy.example:3128"}
+#   - {name: NO_PROXY, value: "$(KUBERNETES_SERVICE_HOST)"}
+extraEnv: []
 podLabels: {}
 podAnnotations: {}
 priorityClassName: ""

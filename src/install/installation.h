@@ -7,6 +7,7 @@
 #include "k8s/object.h"
 #include "policy/adoption.h"
 #include "source/files.h"
+#include "source/usher_config.h"
 #include "source/well_known.h"
 
 #define INSTALL_DEFAULT_NAME "usher"
@@ -42,6 +43,7 @@ typedef struct {
     bool warn_only, warn_mutations, includes_leases, ignores_engine_exclusions;
     Adoption adoption;
     bool logs_decisions, records_decision_events;
+    RegistryConfig registries;
 
     Str image;
     StrVec pull_secrets;

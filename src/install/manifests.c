@@ -17,13 +17,18 @@ static bool expand(const char *path, const MapBuilder *variables, Value *out, Di
 
 // ---- The variables of the templates ----
 
+static StrVec sorted_set(Arena *arena, const StrVec *names) {
+    StrVec set = {0};
+    for (size_t i = 0; i < names->len; i++)
+        str_vec_add_unique(arena, &set, names->items[i]);
+    str_sort(set.items, set.len);
+    return set;
+}
+
 static void set_adoption_variables(MapBuilder *variables, const Installation *installation) {
     Arena *arena = variables->arena;
     const Adoption *adoption = &installation->adoption;
-    StrVec namespaces = {0};
-    for (size_t i = 0; i < adoption->exception_namespaces.len; i++)
-        str_vec_add_unique(arena, &namespaces, adoption->exception_namespaces.items[i]);
-    str_sort(namespaces.items, namespaces.len);
+    StrVec namespaces = sorted_set(arena, &adoption->exception_namespaces);
     map_set(variables, "adopt", value_string(adoption_format(arena, adoption)));
     map_set(variables, "exceptionNamespaces", value_string(str_join(arena, &namespaces, ",")));
     // The installer leaves unsupported documents out of its ConfigMaps, but adopted objects reach
@@ -52,6 +57,18 @@ static void set_config_variables(MapBuilder *variables, const Installation *inst
     if (options->release)
         map_set(variables, "kubernetesVersion",
                 value_string(str_format(arena, "1.%d", options->release)));
+}
+
+static void set_registry_variables(MapBuilder *variables, const RegistryConfig *registries) {
+    Arena *arena = variables->arena;
+    StrVec hosts = sorted_set(arena, &registries->plain_http);
+    StrVec secrets = sorted_set(arena, &registries->secrets);
+    map_set(variables, "registryPlainHttp", value_string(str_join(arena, &hosts, ",")));
+    map_set(variables, "registrySecrets", value_string(str_join(arena, &secrets, ",")));
+    map_set(variables, "registrySecretNames", value_string_list(arena, &secrets));
+    map_set(variables, "podPullSecrets", value_bool(registries->uses_pod_pull_secrets));
+    map_set(variables, "registryCa", value_string(registries->ca));
+    map_set(variables, "trustedRoot", value_string(registries->trusted_root));
 }
 
 static Value ingress_peer(Arena *arena, Str source) {
@@ -143,6 +160,7 @@ static bool make_variables(Arena *arena, const Installation *installation, MapBu
     map_set(out, "podLabels", install_pod_labels(arena, id));
     set_config_variables(out, installation);
     set_adoption_variables(out, installation);
+    set_registry_variables(out, &installation->registries);
     set_pod_variables(out, installation);
     return true;
 }

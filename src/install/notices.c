@@ -46,6 +46,10 @@ void notices_warn_of_settings(Arena *arena, const Installation *installation,
              "add --adopt");
     if (installation->max_deletions > 0 && !value_exists(rights->controller))
         warn(arena, out, "--max-deletions does nothing, since nothing needs the controller", "");
+    if (installation->registries.uses_pod_pull_secrets)
+        warn(arena, out, "with --pod-pull-secrets, usher may read every Secret in the cluster",
+             "to avoid that, copy the pull Secrets into usher's namespace, and name them with "
+             "--registry-secret");
     for (size_t i = 0; cluster->kinds && i < installation->ttl_resources.len; i++)
         warn_unless_served(arena, installation->ttl_resources.items[i], cluster->kinds, out);
     if (cluster->kinds)

@@ -9,6 +9,7 @@
 #include "policy/needs.h"
 #include "policy/tenancy.h"
 #include "source/adopted.h"
+#include "source/image_settings.h"
 
 #define VERBS_TO_WATCH (VERB_LIST | VERB_WATCH)
 
@@ -114,6 +115,14 @@ static void grant(RightsBuilder *builder, const Policy *policy, const PolicyAcce
     }
 }
 
+// The Secrets that the settings name are granted in deploy/chart/objects.
+static bool add_needs(const RightsBuilder *builder, const PolicyNeeds *needs,
+                      PolicyAccessVec *out) {
+    return kube_accesses_add_needs(builder->arena, needs, out) &&
+           pull_secret_accesses_add_named(builder->arena, needs,
+                                          builder->input->installation->id.namespace_name, out);
+}
+
 static void grant_needs(RightsBuilder *builder, const PolicySet *set, const Policy *policy,
                         PolicyAccessVec *out) {
     Arena *arena = builder->arena;
@@ -121,7 +130,7 @@ static void grant_needs(RightsBuilder *builder, const PolicySet *set, const Poli
     PolicyAccessVec accesses = {0};
     if (policy_needs_add(&(MapBuilder){.arena = arena}, &needs, policy_set_selectors(set),
                          policy) &&
-        kube_accesses_add_needs(arena, &needs, &accesses))
+        add_needs(builder, &needs, &accesses))
         grant(builder, policy, &accesses, false, out);
 }
 
@@ -282,7 +291,7 @@ bool rights_derive(Arena *arena, const RightsInput *input, InstallRights *out, D
         .wide = {.arena = arena, .known = known, .own_namespace = installation->id.namespace_name},
         .warnings = warnings};
     note_namespaces(&builder);
-    if (!kube_accesses_add_needs(arena, policy_set_needs(input->chosen), &builder.server))
+    if (!add_needs(&builder, policy_set_needs(input->chosen), &builder.server))
         return diag_no_memory(diag);
     add_server_needs(&builder);
     PolicyEngineVec engines = adopted_engines(arena, &installation->adoption);

@@ -44,7 +44,7 @@ void wide_rights_note(WideRights *wide, const Policy *policy, const PolicyAccess
         access->namespace_name.len == 0 || str_eq(access->namespace_name, wide->own_namespace);
     if (str_is(info.resource, "*"))
         note(wide, writes ? WIDE_WRITES_ALL : WIDE_READS_ALL, policy);
-    if (reaches_usher && covers(&info, "", "secrets"))
+    if (reaches_usher && access->name.len == 0 && covers(&info, "", "secrets"))
         note(wide, WIDE_SECRETS, policy);
     if (reaches_usher && writes && covers(&info, "", "configmaps"))
         note(wide, WIDE_POLICIES, policy);

@@ -20,9 +20,12 @@ static void write_advice(Buf *out, KubeAdvice advice, const char *verbs, KubeTar
         return;
     }
     // The rule is YAML without double quotes, because a log line would escape those.
-    buf_printf(out, "%s the RBAC rule {apiGroups: ['%.*s'], resources: [%.*s%s%.*s], verbs: [%s]}",
+    buf_printf(out, "%s the RBAC rule {apiGroups: ['%.*s'], resources: [%.*s%s%.*s], verbs: [%s]",
                advice == KUBE_ADVICE_USER ? "you need" : "grant usher", STR_ARG(target.group),
                STR_ARG(target.resource), slash, STR_ARG(target.subresource), verbs);
+    if (advice == KUBE_ADVICE_USHER_BY_NAME && target.name.len)
+        buf_printf(out, ", resourceNames: ['%.*s']", STR_ARG(target.name));
+    buf_add_char(out, '}');
     if (where.len)
         buf_printf(out, " in the namespace %.*s", STR_ARG(where));
     else if (advice == KUBE_ADVICE_USER)

@@ -9,6 +9,8 @@
 typedef enum {
     // For usher's ServiceAccount: "grant usher the RBAC rule {...} in the namespace shop".
     KUBE_ADVICE_USHER,
+    // Likewise, with `resourceNames` if the target has a name.
+    KUBE_ADVICE_USHER_BY_NAME,
     // For the person who runs a command: "you need the RBAC rule {...} in the whole cluster".
     KUBE_ADVICE_USER,
     // For a report's list of what could not be checked: "needs get on pods/proxy in shop".

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    Str namespace_name, group, resource;
+    Str namespace_name, group, resource, name;
     unsigned verbs;
 } RbacGrant;
 
@@ -58,7 +58,8 @@ static int compare_grants(const void *left, const void *right) {
     const RbacGrant *a = left, *b = right;
     int order = str_compare(a->namespace_name, b->namespace_name);
     order = order ? order : str_compare(a->group, b->group);
-    return order ? order : str_compare(a->resource, b->resource);
+    order = order ? order : str_compare(a->resource, b->resource);
+    return order ? order : str_compare(a->name, b->name);
 }
 
 static bool note_guess(Arena *arena, KindInfo info, KindInfoVec *guessed) {
@@ -80,6 +81,7 @@ static bool collect_grants(Arena *arena, const PolicyAccessVec *accesses, const 
         RbacGrant grant = {.namespace_name = info.namespaced ? access->namespace_name : STR(""),
                            .group = info.gvk.group,
                            .resource = info.resource,
+                           .name = access->name,
                            .verbs = access->verbs};
         if (access->subresource.len)
             grant.resource = str_format(arena, "%.*s/%.*s", STR_ARG(info.resource),
@@ -105,7 +107,9 @@ static Value next_rule(Arena *arena, const RbacGrantVec *grants, size_t *at) {
     str_sort(verbs.items, verbs.len);
     return MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, value_string(grant.group))),
                   FIELD("resources", LIST_OF(arena, value_string(grant.resource))),
-                  FIELD("verbs", value_string_list(arena, &verbs)));
+                  FIELD("verbs", value_string_list(arena, &verbs)),
+                  FIELD("resourceNames",
+                        grant.name.len ? LIST_OF(arena, value_string(grant.name)) : NO_VALUE));
 }
 
 bool kube_rules_of_accesses(Arena *arena, const PolicyAccessVec *accesses, const KindInfoVec *known,

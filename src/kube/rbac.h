@@ -14,10 +14,10 @@ MUST_USE bool kube_accesses_add_pod_defaults(Arena *arena, unsigned verbs, Polic
 // (discovery or CRDs; may be NULL). If neither has the kind, the name is guessed.
 KindInfo kube_access_resource(Arena *arena, const PolicyAccess *access, const KindInfoVec *known);
 
-// The rules that grant these accesses: one for each resource, in a fixed order. *out maps a
-// namespace to a list of rules. The first key is "", with the rules of the ClusterRole. The other
-// keys are the namespaces that the accesses name, each with the rules of a Role. Each kind whose
-// resource is guessed is appended to *guessed.
+// The rules that grant these accesses: one for each resource or named object, in a fixed order.
+// *out maps a namespace to a list of rules. The first key is "", with the rules of the ClusterRole.
+// The other keys are the namespaces that the accesses name, each with the rules of a Role. Each
+// kind whose resource is guessed is appended to *guessed.
 MUST_USE bool kube_rules_of_accesses(Arena *arena, const PolicyAccessVec *accesses,
                                      const KindInfoVec *known, Value *out, KindInfoVec *guessed);
 

@@ -11,9 +11,9 @@ bool image_settings_check_host(Str host, Diag *diag) {
     return diag_fail(diag, NO_SPAN, "'%.*s' is not a HOST or HOST:PORT", STR_ARG(host));
 }
 
-bool image_settings_check_ca(Pem ca, Diag *diag) {
+bool image_settings_check_ca(const Pem *ca, Diag *diag) {
     CertStack *certs;
-    if (!pem_read_certs(ca, &certs, diag))
+    if (!pem_read_certs(*ca, &certs, diag))
         return false;
     pem_free_certs(certs);
     return true;

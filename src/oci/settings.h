@@ -15,5 +15,5 @@ typedef struct {
 
 // These check one setting each, wherever it was written. A failure has no span.
 MUST_USE bool image_settings_check_host(Str host, Diag *diag); // HOST[:PORT]
-MUST_USE bool image_settings_check_ca(Pem ca, Diag *diag);
+MUST_USE bool image_settings_check_ca(const Pem *ca, Diag *diag);
 MUST_USE bool image_settings_check_trusted_root(const Source *root, Diag *diag);

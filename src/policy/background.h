@@ -39,6 +39,7 @@ typedef struct {
     Str subresource;    // what a target is patched through; empty for the object itself
     Str namespace_name; // empty for all; it means nothing for a cluster-scoped kind
     bool is_confined;   // it is for a namespaced policy, which may not use a cluster-scoped kind
+    Str name;           // of the one object, as for a pull Secret; empty for all
 } PolicyAccess;
 
 typedef VEC(PolicyAccess) PolicyAccessVec;

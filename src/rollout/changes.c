@@ -182,10 +182,26 @@ static void add_new_selector(Arena *arena, const char *what, Str old, Str next, 
         add_loss(arena, losses, "policies apply only %s that match '%.*s'", what, STR_ARG(next));
 }
 
+// Without one of these, a policy that fails open admits the images that it can no longer read.
+static void add_registry_losses(Arena *arena, const RegistryConfig *old, const RegistryConfig *next,
+                                StrVec *losses) {
+    add_new_names(arena, "usher no longer uses plain HTTP for the registry", &next->plain_http,
+                  &old->plain_http, losses);
+    add_new_names(arena, "usher no longer uses the pull Secret", &next->secrets, &old->secrets,
+                  losses);
+    if (old->uses_pod_pull_secrets && !next->uses_pod_pull_secrets)
+        add_loss(arena, losses, "usher no longer uses the pods' own pull Secrets");
+    if (old->ca.len && next->ca.len == 0)
+        add_loss(arena, losses, "usher no longer trusts your CAs for registries");
+    if (old->trusted_root.len && next->trusted_root.len == 0)
+        add_loss(arena, losses, "the public Sigstore instance is trusted, in place of your root");
+}
+
 static void add_config_losses(Arena *arena, const UsherConfig *old, const UsherConfig *next,
                               StrVec *losses) {
     add_new_names(arena, "usher no longer adopts the policies of", &next->adoption.engines,
                   &old->adoption.engines, losses);
+    add_registry_losses(arena, &old->registries, &next->registries, losses);
     if (old->warn_only)
         return;
     if (next->warn_only) {

@@ -129,7 +129,7 @@ static Value problems_of(Lister *lister, const InventoryEntry *entry, PolicyStat
         list_add(&list, problem_value(arena, false, STR(POLICY_MODE_ON_CONFIG_MAP)));
     StrVec missing = {0};
     if (entry->policy && state != STATE_LEFT)
-        missing = permission_checker_find(&lister->permissions, lister->snapshot->catalog.set,
+        missing = permission_checker_find(&lister->permissions, &lister->snapshot->catalog,
                                           &entry->bound);
     for (size_t i = 0; i < missing.len; i++)
         list_add(&list, problem_value(arena, true, missing.items[i]));

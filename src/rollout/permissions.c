@@ -4,6 +4,7 @@
 #include "controller/permissions/check.h"
 #include "kube/permissions.h"
 #include "kube/rbac.h"
+#include "source/image_settings.h"
 
 static void note_failure(PermissionChecker *checker, Diag cause) {
     diag_set(&cause, NO_SPAN, "cannot tell whether usher has the permissions that it needs: %s",
@@ -37,6 +38,7 @@ static Value review_of(const InstallTarget *target, Str account, const Permissio
         MAP_OF(arena, FIELD("group", value_at(value_field(permission->rule, "apiGroups"), 0)),
                FIELD("resource", value_string(resource)),
                FIELD("subresource", value_string_or_absent(subresource)),
+               FIELD("name", permission_object_name(permission)),
                FIELD("namespace", value_string(permission->namespace_name)), FIELD("verb", verb));
     Str user =
         str_format(arena, "system:serviceaccount:%.*s:%.*s", STR_ARG(home), STR_ARG(account));
@@ -91,14 +93,15 @@ static void check_accesses(PermissionChecker *checker, Value account, const char
     }
 }
 
-StrVec permission_checker_find(PermissionChecker *checker, const PolicySet *set,
+StrVec permission_checker_find(PermissionChecker *checker, const Catalog *catalog,
                                const BoundPolicyVec *bound) {
     Arena *arena = checker->target->arena;
     StrVec found = {0};
     const PolicySet *subset;
     PolicyAccessVec at_admission = {0}, in_background = {0};
-    if (!policy_set_subset(arena, set, bound, &subset) ||
-        !kube_accesses_add_needs(arena, policy_set_needs(subset), &at_admission))
+    if (!policy_set_subset(arena, catalog->set, bound, &subset) ||
+        !kube_accesses_add_needs(arena, policy_set_needs(subset), &at_admission) ||
+        !pull_secret_accesses_add(arena, policy_set_needs(subset), &catalog->config, &at_admission))
         return found;
     for (size_t i = 0; i < policy_set_count(subset); i++)
         if (!policy_add_accesses(arena, subset, policy_set_at(subset, i), &in_background))

@@ -19,5 +19,5 @@ typedef struct {
 // A sentence, with the rule to add, for each permission that the bound policies need and lack. One
 // also says if they need the controller and there is none. A server that does not run as the
 // Deployment NAME is not checked.
-StrVec permission_checker_find(PermissionChecker *checker, const PolicySet *set,
+StrVec permission_checker_find(PermissionChecker *checker, const Catalog *catalog,
                                const BoundPolicyVec *bound);

@@ -116,7 +116,7 @@ static bool check_problems(PolicyUpdate *update, MapBuilder *shown, Diag *diag) 
 
 static void check_permissions(PolicyUpdate *update, MapBuilder *shown) {
     PermissionChecker checker = {.target = update->target};
-    StrVec missing = permission_checker_find(&checker, update->catalog.set, &update->touched);
+    StrVec missing = permission_checker_find(&checker, &update->catalog, &update->touched);
     update->lacks_permissions = missing.len > 0;
     for (size_t i = 0; i < missing.len; i++)
         add_warning(update, shown, missing.items[i]);

@@ -27,3 +27,37 @@ bool image_settings_of_installation(Arena *arena, const ImageSettings *flags,
         out->trusted_root = installed->trusted_root;
     return !arena->exhausted;
 }
+
+static bool add_access(Arena *arena, Str namespace_name, Str name, PolicyAccessVec *out) {
+    return VEC_PUSH(arena, out,
+                    (PolicyAccess){.role = ACCESS_LOOKUP,
+                                   .verbs = VERB_GET,
+                                   .gvk = {STR(""), STR("v1"), STR("Secret")},
+                                   .namespace_name = namespace_name,
+                                   .name = name});
+}
+
+bool pull_secret_accesses_add_named(Arena *arena, const PolicyNeeds *needs, Str own_namespace,
+                                    PolicyAccessVec *out) {
+    for (size_t i = 0; i < needs->pull_secrets.len; i++) {
+        PullSecretRef secret = needs->pull_secrets.items[i];
+        // An access with no name would be to every Secret of the namespace.
+        if (secret.name.len &&
+            !add_access(arena, secret.namespace_name.len ? secret.namespace_name : own_namespace,
+                        secret.name, out))
+            return false;
+    }
+    return true;
+}
+
+bool pull_secret_accesses_add(Arena *arena, const PolicyNeeds *needs, const UsherConfig *config,
+                              PolicyAccessVec *out) {
+    const RegistryConfig *registries = &config->registries;
+    if (needs->images.len == 0)
+        return true;
+    for (size_t i = 0; i < registries->secrets.len; i++)
+        if (!add_access(arena, config->namespace_name, registries->secrets.items[i], out))
+            return false;
+    return (!registries->uses_pod_pull_secrets || add_access(arena, STR(""), STR(""), out)) &&
+           pull_secret_accesses_add_named(arena, needs, config->namespace_name, out);
+}

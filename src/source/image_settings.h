@@ -1,10 +1,19 @@
-// source/image_settings.h: an installation's settings for registries, laid under a command's own.
+// source/image_settings.h: an installation's settings for registries: how they combine with a
+// command's own, and which Secrets they have usher read.
 #pragma once
 
 #include "oci/settings.h"
+#include "policy/background.h"
 #include "source/usher_config.h"
 
 // Hosts, CAs and Secrets add up, and a trusted root in `flags` replaces the installation's. *out
 // points into both arguments and into `arena`. False if that is full.
 MUST_USE bool image_settings_of_installation(Arena *arena, const ImageSettings *flags,
                                              const UsherConfig *config, ImageSettings *out);
+
+// These append the reading of pull Secrets, and are false if the arena is full. The first has only
+// those that the policies name. The second adds those of the config, if a policy asks a registry.
+MUST_USE bool pull_secret_accesses_add_named(Arena *arena, const PolicyNeeds *needs,
+                                             Str own_namespace, PolicyAccessVec *out);
+MUST_USE bool pull_secret_accesses_add(Arena *arena, const PolicyNeeds *needs,
+                                       const UsherConfig *config, PolicyAccessVec *out);

@@ -7,6 +7,10 @@
 #include "oci/settings.h"
 
 #define DEFAULT_EXCLUDED STR("kube-system")
+// The config is copied into the registration's annotation, where the policies need most of the
+// room.
+#define MAX_REGISTRY_CA_SIZE (32 * KIB)
+#define MAX_TRUSTED_ROOT_SIZE (64 * KIB)
 
 static bool read_switch(Str text, const char *off, const char *on, bool *out, Diag *diag) {
     *out = str_is(text, on);
@@ -56,6 +60,16 @@ static bool read_list(Arena *arena, Str text, bool (*check)(Str item, Diag *diag
     return true;
 }
 
+static bool read_file_text(Str text, size_t limit, bool (*check)(const Source *file, Diag *diag),
+                           Str *out, Diag *diag) {
+    *out = text;
+    if (text.len <= limit)
+        return text.len == 0 || check(&(Source){STR("the text"), text}, diag);
+    diag_set_fix(diag, "keep only your own authorities in it");
+    return diag_fail(diag, NO_SPAN, "it has %zu bytes, and an installation's limit is %zu KiB",
+                     text.len, limit / KIB);
+}
+
 static bool read_key(Arena *arena, Str key, Str text, UsherConfig *out, Diag *diag) {
     PolicyOptions *options = &out->options;
     RegistryConfig *registries = &out->registries;
@@ -91,15 +105,12 @@ static bool read_key(Arena *arena, Str key, Str text, UsherConfig *out, Diag *di
         return read_list(arena, text, check_secret_name, &registries->secrets, diag);
     if (str_is(key, "podPullSecrets"))
         return read_switch(text, "false", "true", &registries->uses_pod_pull_secrets, diag);
-    if (str_is(key, "registryCa")) {
-        registries->ca = text;
-        return text.len == 0 || image_settings_check_ca((Pem){STR("the text"), text}, diag);
-    }
-    if (str_is(key, "trustedRoot")) {
-        registries->trusted_root = text;
-        return text.len == 0 ||
-               image_settings_check_trusted_root(&(Source){STR("the text"), text}, diag);
-    }
+    if (str_is(key, "registryCa"))
+        return read_file_text(text, MAX_REGISTRY_CA_SIZE, image_settings_check_ca, &registries->ca,
+                              diag);
+    if (str_is(key, "trustedRoot"))
+        return read_file_text(text, MAX_TRUSTED_ROOT_SIZE, image_settings_check_trusted_root,
+                              &registries->trusted_root, diag);
     if (out->unknown_key.len == 0)
         out->unknown_key = key;
     return true;

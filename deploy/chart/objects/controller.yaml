@@ -26,6 +26,10 @@ roleRules:
     resources: [leases]
     verbs: [create, get, update]
     resourceNames: ["${name}-controller"]
+  - apiGroups: [""]  # if registrySecretNames
+    resources: [secrets]
+    verbs: [get]
+    resourceNames: ${registrySecretNames}
 # A ClusterRole owns what the controller writes for itself, so that both are deleted together.
 clusterRoleRules:
   - apiGroups: [rbac.authorization.k8s.io]
@@ -43,6 +47,9 @@ reportRules:  # if reports
   - apiGroups: [wgpolicyk8s.io]
     resources: [clusterpolicyreports, policyreports]
     verbs: [create, delete, get, list, update, watch]
+  - apiGroups: [""]  # if podPullSecrets
+    resources: [secrets]
+    verbs: [get]
 
 workload:
   - apiVersion: networking.k8s.io/v1
@@ -117,6 +124,7 @@ workload:
               imagePullPolicy: ${imagePullPolicy}  # if imagePullPolicy
               command: [/usher]
               args: ${controllerArgs}
+              env: ${extraEnv}  # if extraEnv
               ports:
                 - name: https
                   containerPort: ${port}

@@ -33,6 +33,10 @@ roleRules:
     resources: [secrets]
     verbs: [get, list, watch, create, patch, update]
     resourceNames: ["${name}-tls"]
+  - apiGroups: [""]  # if registrySecretNames
+    resources: [secrets]
+    verbs: [get]
+    resourceNames: ${registrySecretNames}
 clusterRoleRules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -53,6 +57,9 @@ clusterRoleRules:
     verbs: [get]
   - apiGroups: [batch]  # if decisionEvents
     resources: [jobs]
+    verbs: [get]
+  - apiGroups: [""]  # if podPullSecrets
+    resources: [secrets]
     verbs: [get]
 
 config:
@@ -75,6 +82,11 @@ config:
     adopt: ${adopt}  # if adopt
     exceptionNamespaces: ${exceptionNamespaces}  # if exceptionNamespaces
     workloads: ${workloads}  # if workloads
+    registryPlainHttp: ${registryPlainHttp}  # if registryPlainHttp
+    registryCa: ${registryCa}  # if registryCa
+    registrySecrets: ${registrySecrets}  # if registrySecrets
+    podPullSecrets: "true"  # if podPullSecrets
+    trustedRoot: ${trustedRoot}  # if trustedRoot
     # `usher install` adds this key in src/install/prepare.c.
     controller: "true"  # if hasController
 
@@ -191,6 +203,7 @@ server:
                 - /var/run/usher/client-ca/ca.crt  # if clientCA
                 - --log-decisions  # if logDecisions
                 - --decision-events  # if decisionEvents
+              env: ${extraEnv}  # if extraEnv
               ports:
                 - name: https
                   containerPort: ${port}

@@ -75,6 +75,8 @@ metadata:
 {{- define "usher.check" -}}
 {{- $port := int .Values.port }}
 {{- $certificate := .Values.certificate }}
+{{- $registryCa := (.Values.registries | default dict).ca | default "" }}
+{{- $trustedRoot := (.Values.registries | default dict).trustedRoot | default "" }}
 {{- if not (regexMatch "^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$" .Release.Name) }}
   {{- fail "the release's name also names a Service: start it with a letter, use no dot, and keep it to 40 characters" }}
 {{- else if and .Values.hostNetwork (eq $port 10250) }}
@@ -85,6 +87,12 @@ metadata:
   {{- fail "allowFrom needs a NetworkPolicy, and none applies with hostNetwork" }}
 {{- else if contains "PRIVATE KEY" (.Values.clientCA | default "") }}
   {{- fail "clientCA holds a private key, and would go into a ConfigMap" }}
+{{- else if contains "PRIVATE KEY" $registryCa }}
+  {{- fail "registries.ca holds a private key, and would go into a ConfigMap" }}
+{{- else if and $registryCa (not (contains "-----BEGIN CERTIFICATE-----" $registryCa)) }}
+  {{- fail "registries.ca holds no PEM certificate; give the file with --set-file" }}
+{{- else if and $trustedRoot (not (hasPrefix "application/vnd.dev.sigstore.trustedroot" (toString (fromJson $trustedRoot).mediaType))) }}
+  {{- fail "registries.trustedRoot is not the text of a trusted_root.json; give the file with --set-file" }}
 {{- else if and .Values.includeKubeSystem (has "kube-system" (.Values.excludeNamespaces | default list)) }}
   {{- fail "kube-system is both included and excluded" }}
 {{- else if and $certificate.secretName (eq $certificate.source "usher") }}

@@ -46,21 +46,24 @@ and the reports of packs need. All else comes from the value rbac.controllerRule
 {{- include "usher.mergeRules" $rules }}
 {{- end }}
 
-{{/* Merges a list of rules into one for each resource, in the order in which `usher install` has them. */}}
+{{/* Merges a list of rules into one for each resource or named object, in the order in which `usher install` has them. */}}
 {{- define "usher.mergeRules" -}}
 {{- $verbs := dict }}
 {{- range $rule := . }}
   {{- range $group := .apiGroups }}
-    {{- range $rule.resources }}
-      {{- $key := join " " (list ($rule.namespace | default "") $group .) }}
-      {{- $_ := get $verbs $key | default list | concat $rule.verbs | uniq | sortAlpha | set $verbs $key }}
+    {{- range $resource := $rule.resources }}
+      {{- range $rule.resourceNames | default (list "") }}
+        {{- $key := join " " (list ($rule.namespace | default "") $group $resource .) }}
+        {{- $_ := get $verbs $key | default list | concat $rule.verbs | uniq | sortAlpha | set $verbs $key }}
+      {{- end }}
     {{- end }}
   {{- end }}
 {{- end }}
 {{- $roles := dict "" list }}
 {{- range $key, $merged := $verbs }}
   {{- $parts := splitList " " $key }}
-  {{- $rule := dict "apiGroups" (slice $parts 1 2) "resources" (slice $parts 2) "verbs" $merged }}
+  {{- $rule := dict "apiGroups" (slice $parts 1 2) "resources" (slice $parts 2 3) "verbs" $merged }}
+  {{- with last $parts }}{{ $_ := set $rule "resourceNames" (list .) }}{{ end }}
   {{- $_ := set $roles (first $parts) (append (get $roles (first $parts) | default list) $rule) }}
 {{- end }}
 {{- toJson $roles }}

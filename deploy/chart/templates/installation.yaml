@@ -16,6 +16,9 @@ those files. */}}
   {{- $peers = append $peers (contains "/" . | ternary $range $namespace) }}
 {{- end }}
 
+{{- $registries := .Values.registries | default dict }}
+{{- $registrySecrets := $registries.pullSecrets | default list | uniq | sortAlpha }}
+
 {{- $variables := deepCopy .Values.AsMap }}
 {{- range $key, $value := dict
   "name" .Release.Name
@@ -30,6 +33,12 @@ those files. */}}
   "adopt" (include "usher.adopt" .)
   "exceptionNamespaces" (.Values.exceptionNamespaces | default list | uniq | sortAlpha | join ",")
   "workloads" (.Values.workloads | default "" | trimPrefix "off")
+  "registryPlainHttp" ($registries.plainHttp | default list | uniq | sortAlpha | join ",")
+  "registryCa" $registries.ca
+  "registrySecrets" (join "," $registrySecrets)
+  "registrySecretNames" $registrySecrets
+  "podPullSecrets" $registries.podPullSecrets
+  "trustedRoot" $registries.trustedRoot
   "hasController" (include "usher.hasController" .)
   "image" (include "usher.image" .)
   "imagePullPolicy" .Values.image.pullPolicy

@@ -53,7 +53,7 @@ static bool read_plain_http(const Args *args, StrVec *out, Diag *diag) {
 static bool read_ca(const Args *args, Pem *out, Diag *diag) {
     return !args_has(args, "registry-ca") ||
            (read_source(args->arena, args_text(args, "registry-ca", ""), out, diag) &&
-            image_settings_check_ca(*out, diag));
+            image_settings_check_ca(out, diag));
 }
 
 static bool read_trusted_root(const Args *args, Str *out, Diag *diag) {

@@ -6,6 +6,7 @@
 #include "cli/flags/adoption.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
+#include "cli/flags/registry.h"
 #include "cli/flags/workloads.h"
 #include "data/scalar/ip.h"
 #include "host/files.h"
@@ -175,19 +176,34 @@ static bool read_pods(const Args *args, Installation *out, Diag *diag) {
            (!out->host_network || check_host_port(out->port, diag));
 }
 
+static bool check_no_private_key(Pem pem, Diag *diag) {
+    if (!str_contains(pem.text, STR("PRIVATE KEY")))
+        return true;
+    diag_set_fix(diag, "give a file with the certificates alone");
+    return diag_fail(diag, NO_SPAN, "%.*s holds a private key, and would go into a ConfigMap",
+                     STR_ARG(pem.name));
+}
+
 static bool read_client_ca(const Args *args, Str *out, Diag *diag) {
     if (!args_has(args, "client-ca"))
         return true;
     Str path = args_text(args, "client-ca", "");
     CertInfoVec certificates = {0};
-    if (!file_read(args->arena, path, out, diag) ||
-        !cert_inspect(args->arena, (Pem){path, *out}, &certificates, diag))
+    return file_read(args->arena, path, out, diag) &&
+           cert_inspect(args->arena, (Pem){path, *out}, &certificates, diag) &&
+           check_no_private_key((Pem){path, *out}, diag);
+}
+
+static bool read_registries(const Args *args, RegistryConfig *out, Diag *diag) {
+    ImageSettings settings;
+    if (!registry_flags_read(args, &settings, diag))
         return false;
-    if (!str_contains(*out, STR("PRIVATE KEY")))
-        return true;
-    diag_set_fix(diag, "give a file with the certificates alone");
-    return diag_fail(diag, NO_SPAN, "%.*s holds a private key, and would go into a ConfigMap",
-                     STR_ARG(path));
+    *out = (RegistryConfig){.plain_http = settings.registry.plain_http,
+                            .secrets = settings.pull_secrets,
+                            .ca = settings.registry.ca.text,
+                            .trusted_root = settings.trusted_root,
+                            .uses_pod_pull_secrets = settings.uses_pod_pull_secrets};
+    return check_no_private_key(settings.registry.ca, diag);
 }
 
 static bool read_cert_secret(const Args *args, Installation *out, Diag *diag) {
@@ -211,7 +227,8 @@ bool install_flags_read(const Args *args, Installation *out, Diag *diag) {
     *out = (Installation){0};
     return install_flags_read_id(args, &out->id, diag) && read_policies(args, out, diag) &&
            read_pods(args, out, diag) && read_controller(args, out, diag) &&
-           read_cert_secret(args, out, diag) && read_client_ca(args, &out->client_ca, diag);
+           read_registries(args, &out->registries, diag) && read_cert_secret(args, out, diag) &&
+           read_client_ca(args, &out->client_ca, diag);
 }
 
 static void print_progress(Str line) {

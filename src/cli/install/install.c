@@ -4,6 +4,7 @@
 #include "cli/flags/adoption.h"
 #include "cli/flags/cluster.h"
 #include "cli/flags/policy.h"
+#include "cli/flags/registry.h"
 #include "cli/flags/workloads.h"
 #include "cli/install/flags.h"
 #include "cli/terminal.h"
@@ -291,6 +292,8 @@ const Command install_command = {
                                   {NULL, adoption_flags},
                                   {NULL, install_policy_flags},
                                   {NULL, workload_flags},
+                                  {"Registries", registry_flags},
+                                  {NULL, registry_secret_flags},
                                   {"Pods", install_pod_flags},
                                   {"Controller", install_controller_flags},
                                   {"Certificates", install_certificate_flags},

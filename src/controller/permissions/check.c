@@ -2,6 +2,7 @@
 
 #include "data/build.h"
 #include "kube/rbac.h"
+#include "source/image_settings.h"
 
 // Well inside the timeout of the policy validator's webhook, which waits for these reviews.
 #define REVIEW_TIMEOUT_MS 2000
@@ -30,10 +31,11 @@ PermissionVec permissions_of_accesses(Arena *arena, const FactResolver *facts,
     return permissions;
 }
 
-PermissionVec permissions_needed(Arena *arena, const FactResolver *facts,
-                                 const PolicyNeeds *needs) {
+PermissionVec permissions_needed(Arena *arena, const FactResolver *facts, const PolicyNeeds *needs,
+                                 const UsherConfig *config) {
     PolicyAccessVec accesses = {0};
-    return kube_accesses_add_needs(arena, needs, &accesses)
+    return kube_accesses_add_needs(arena, needs, &accesses) &&
+                   pull_secret_accesses_add(arena, needs, config, &accesses)
                ? permissions_of_accesses(arena, facts, &accesses)
                : (PermissionVec){0};
 }
@@ -42,7 +44,8 @@ static KubeTarget target_of(const Permission *permission) {
     return (KubeTarget){.group = value_str(value_at(value_field(permission->rule, "apiGroups"), 0)),
                         .resource =
                             value_str(value_at(value_field(permission->rule, "resources"), 0)),
-                        .namespace_name = permission->namespace_name};
+                        .namespace_name = permission->namespace_name,
+                        .name = value_str(permission_object_name(permission))};
 }
 
 static void on_reviewed(void *data, const KubeReply *reply) {
@@ -60,6 +63,7 @@ static void review_verb(KubeGroup *group, Arena *arena, Value user, Permission *
         MAP_OF(arena, FIELD("group", value_string(target.group)),
                FIELD("resource", value_string(target.resource)),
                FIELD("subresource", value_string_or_absent(target.subresource)),
+               FIELD("name", permission_object_name(permission)),
                FIELD("namespace", value_string(target.namespace_name)), FIELD("verb", verb));
     Value spec = MAP_OF(
         arena, FIELD("resourceAttributes", attributes),
@@ -100,7 +104,7 @@ Str permission_text(Arena *arena, const Permission *permission) {
 
 Str permission_warning(Arena *arena, const Permission *permission) {
     return str_concat(arena, STR(PERMISSION_WARNING_LEAD),
-                      kube_permission_advice(arena, KUBE_ADVICE_USHER,
+                      kube_permission_advice(arena, KUBE_ADVICE_USHER_BY_NAME,
                                              join_verbs(arena, permission, ","),
                                              target_of(permission)));
 }

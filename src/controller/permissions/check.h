@@ -5,6 +5,7 @@
 #include "facts/resolver.h"
 #include "kube/group.h"
 #include "policy/background.h"
+#include "source/usher_config.h"
 
 typedef struct {
     Value rule;         // an RBAC PolicyRule for one resource
@@ -17,8 +18,14 @@ typedef struct {
 
 typedef VEC(Permission) PermissionVec;
 
-// The result keeps no pointer into `needs`.
-PermissionVec permissions_needed(Arena *arena, const FactResolver *facts, const PolicyNeeds *needs);
+// The name of the one object that the permission is for, or absent.
+static inline Value permission_object_name(const Permission *permission) {
+    return value_at(value_field(permission->rule, "resourceNames"), 0);
+}
+
+// The result keeps no pointer into `needs` or `config`.
+PermissionVec permissions_needed(Arena *arena, const FactResolver *facts, const PolicyNeeds *needs,
+                                 const UsherConfig *config);
 
 // Likewise for the rules that grant these accesses.
 PermissionVec permissions_of_accesses(Arena *arena, const FactResolver *facts,

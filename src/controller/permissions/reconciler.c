@@ -20,7 +20,7 @@ static void add_warnings(PermissionReconciler *self, BoundPolicy bound, const Pe
     if (!source || !policy_set_subset(arena, catalog->set, &(BoundPolicyVec){&bound, 1, 1}, &alone))
         return;
     PermissionVec needed = permissions_needed(arena, self->controller.context->services.facts,
-                                              policy_set_needs(alone));
+                                              policy_set_needs(alone), &catalog->config);
     for (size_t i = 0; i < needed.len; i++) {
         if (!has_permission(denied, &needed.items[i]))
             continue;
@@ -54,11 +54,12 @@ static ReconcileResult reconcile(void *data, Str installation) {
     PermissionReconciler *self = data;
     Controller *controller = &self->controller;
     const FactResolver *facts = controller->context->services.facts;
-    const PolicyNeeds *needs = policy_set_needs(self->policies->current->catalog.set);
+    const Catalog *catalog = &self->policies->current->catalog;
+    const PolicyNeeds *needs = policy_set_needs(catalog->set);
     // Until discovery has been read, the resource name of a custom kind would be a guess.
     if (needs->watches.len > 0 && !fact_resolver_discovery(facts))
         return (ReconcileResult){.requeue_after_ms = DISCOVERY_POLL_MS};
-    self->needed = permissions_needed(&controller->arena, facts, needs);
+    self->needed = permissions_needed(&controller->arena, facts, needs, &catalog->config);
     permissions_review(controller->group, &controller->arena, NO_VALUE, &self->needed);
     return (ReconcileResult){.next = on_reviewed};
 }

@@ -178,7 +178,8 @@ static const char *check_candidate(ReviewJob *job, const Catalog *catalog,
         validator_check(&scratch, arena, catalog, sources, &candidate, &job->verdict, &needs);
     if (is_checked) {
         validator_relax(arena, catalog, &candidate, job->keeps_spec, &job->verdict);
-        job->permissions = permissions_needed(arena, services->facts, &needs.of_usher);
+        job->permissions =
+            permissions_needed(arena, services->facts, &needs.of_usher, &catalog->config);
         job->author_permissions = permissions_of_accesses(arena, services->facts, &needs.of_author);
     }
     bool is_too_wide = job->author_permissions.len > MAX_AUTHOR_RULES;
