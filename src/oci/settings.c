@@ -1,6 +1,11 @@
 #include "oci/settings.h"
 
 #include "data/scalar/image_reference.h"
+#include "signature/sigstore/trusted_root.h"
+
+#include <openssl/err.h>
+
+#define TRUSTED_ROOT_MEMORY_LIMIT (64 * MIB)
 
 bool image_settings_check_host(Str host, Diag *diag) {
     if (image_reference_is_registry(host))
@@ -20,5 +25,10 @@ bool image_settings_check_ca(const Pem *ca, Diag *diag) {
 }
 
 bool image_settings_check_trusted_root(const Source *root, Diag *diag) {
-    return root->text.len > 0 || diag_fail(diag, NO_SPAN, "%.*s is empty", STR_ARG(root->name));
+    Arena scratch = arena_make(TRUSTED_ROOT_MEMORY_LIMIT);
+    bool ok = trusted_root_read(&scratch, root->text, &(TrustedRoot){0}, diag);
+    arena_free(&scratch);
+    ERR_clear_error();
+    return ok ||
+           diag_fail(diag, NO_SPAN, "cannot use %.*s: %s", STR_ARG(root->name), diag->message);
 }

@@ -227,7 +227,10 @@ def test_values_that_only_the_chart_has(usher):
     ({"certificate": {"secretName": "mine"}}, "needs certificate.source"),
     ({"certificate": {"source": "cert-manager"}}, "issuerRef.name is needed"),
     ({"rbac": {"policyRules": [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"],
-                                "resourceNames": ["one"]}]}}, "resourceNames"),
+                                "resourceNames": [""]}]}}, "resourceNames"),
+    ({"registries": {"ca": "ca.crt"}}, "registries.ca holds no PEM certificate"),
+    ({"registries": {"trustedRoot": "root.json"}}, "not the text of a trusted_root.json"),
+    ({"registries": {"plainHttp": ["http://r.test"]}}, "plainHttp"),
     ({"clientCA": "-----BEGIN PRIVATE KEY-----"}, "holds a private key"),
 ])
 def test_bad_values(usher, values, message):

@@ -8,7 +8,7 @@ endif()
 # target that came to read a file or dial a server through them would not link.
 set(parsers "net/(address|client_socks|http|http_head|proxy|url)" "kube/(config/(config|files|user)|reply|reply_check)"
   webhook/http/route probe/target "policy_test/.*" "source/(files|fixtures|objects|preview|skipped)"
-  host/file_names "report/(changes|junit|markup|remarks|trace_text|wording)")
+  host/file_names oci/manifest "report/(changes|junit|markup|remarks|trace_text|wording)")
 list(JOIN parsers "|" parsers)
 list(FILTER sources INCLUDE REGEX "/src/((base|data|cel|signature|k8s|policy|offline)/.*|(${parsers})\\.c)$")
 list(APPEND embedded tests/fuzz/support/cluster.yaml)

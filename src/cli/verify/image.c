@@ -31,8 +31,7 @@ static bool read_signature_repository(const Args *args, const ImageSettings *set
     inout->signature_repository = inout->repository;
     if (text.len == 0)
         return true;
-    if (!image_reference_parse(text, &reference) ||
-        reference.digest.len ||
+    if (!image_reference_parse(text, &reference) || reference.digest.len ||
         str_has_suffix(text, str_concat(args->arena, STR(":"), reference.tag)))
         return diag_fail(diag, NO_SPAN, "%s must be like REGISTRY/PATH, with no tag, not '%.*s'",
                          has_flag ? "--signature-repository" : "COSIGN_REPOSITORY", STR_ARG(text));

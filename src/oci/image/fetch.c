@@ -48,6 +48,13 @@ void image_fetch_note_unfetched(ImageFetch *fetch, const char *format, ...) {
     fetch->out->unfetched = buf_str(&text);
 }
 
+void image_fetch_note_failure(ImageFetch *fetch, const RegistryReply *reply) {
+    Buf text = {0};
+    diag_render_brief(&text, &reply->diag);
+    image_fetch_note_unfetched(fetch, "%s", text.failed ? reply->diag.message : buf_cstr(&text));
+    buf_free(&text);
+}
+
 void image_fetch_cancel(ImageFetch *fetch) {
     if (!fetch)
         return;

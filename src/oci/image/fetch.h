@@ -32,6 +32,7 @@ void image_fetch_own_manifest(ImageFetch *fetch, RegistryEndpoint endpoint,
 
 // Records why some signatures may be missing from the result. The first reason is kept.
 void image_fetch_note_unfetched(ImageFetch *fetch, const char *format, ...) PRINTF_LIKE(2, 3);
+void image_fetch_note_failure(ImageFetch *fetch, const RegistryReply *reply);
 
 // These add the first requests for each type of question.
 void image_digest_begin(ImageFetch *fetch);

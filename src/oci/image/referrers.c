@@ -56,7 +56,7 @@ static void on_manifest(void *data, const RegistryReply *reply, Arena *scratch) 
     if (reply->outcome == REGISTRY_NOT_FOUND)
         return;
     if (reply->outcome != REGISTRY_OK)
-        image_fetch_note_unfetched(list->fetch, "%s", reply->diag.message);
+        image_fetch_note_failure(list->fetch, reply);
     else if (!manifest_parse(scratch, reply->media_type, reply->body, &referrer.manifest, &diag))
         image_fetch_note_unfetched(list->fetch, "cannot use the referrer %.*s from %.*s: %s",
                                    STR_ARG(referrer.digest), STR_ARG(referrer.repository->registry),
@@ -130,7 +130,7 @@ static void on_fallback(void *data, const RegistryReply *reply, Arena *scratch) 
     if (reply->outcome == REGISTRY_NOT_FOUND)
         return;
     if (reply->outcome != REGISTRY_OK) {
-        image_fetch_note_unfetched(list->fetch, "%s", reply->diag.message);
+        image_fetch_note_failure(list->fetch, reply);
     } else if (!manifest_parse(scratch, reply->media_type, reply->body, &index, &diag)) {
         note_list(list, diag.message);
     } else if (index.is_index) {
@@ -149,7 +149,7 @@ static void ask_for_fallback(ReferrerList *list) {
 }
 
 static bool lacks_api(const RegistryReply *reply) {
-    return reply->outcome == REGISTRY_NOT_FOUND || reply->status == 400 || reply->status == 405 ||
+    return reply->status == 404 || reply->status == 400 || reply->status == 405 ||
            reply->status == 406;
 }
 
@@ -170,7 +170,7 @@ static void on_page(void *data, const RegistryReply *reply, Arena *scratch) {
         return;
     }
     if (reply->outcome != REGISTRY_OK) {
-        image_fetch_note_unfetched(list->fetch, "%s", reply->diag.message);
+        image_fetch_note_failure(list->fetch, reply);
     } else if (!read_page(scratch, reply, &index, &diag)) {
         // Some registries answer an unknown path with their front page.
         if (!is_first || str_is(reply->media_type, MANIFEST_OCI_INDEX) || scratch->exhausted)

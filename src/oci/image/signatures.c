@@ -49,7 +49,7 @@ static void on_blob(void *data, const RegistryReply *reply, Arena *scratch) {
     Blob *blob = data;
     Arena *arena = blob->fetch->arena;
     if (reply->outcome != REGISTRY_OK) {
-        image_fetch_note_unfetched(blob->fetch, "%s", reply->diag.message);
+        image_fetch_note_failure(blob->fetch, reply);
     } else if (reply->body.len > arena_available(arena) / 2) {
         // A full arena would lose the signatures that have come already.
         image_fetch_note_unfetched(blob->fetch, "the memory limit was reached");
@@ -145,7 +145,7 @@ static void on_legacy_manifest(void *data, const RegistryReply *reply, Arena *sc
     if (reply->outcome == REGISTRY_NOT_FOUND)
         return;
     if (reply->outcome != REGISTRY_OK)
-        image_fetch_note_unfetched(fetch, "%s", reply->diag.message);
+        image_fetch_note_failure(fetch, reply);
     else if (!manifest_parse(scratch, reply->media_type, reply->body, &manifest, &diag))
         image_fetch_note_unfetched(fetch, "cannot use cosign's legacy manifest from %.*s: %s",
                                    STR_ARG(repository->registry), diag.message);
