@@ -12,8 +12,8 @@ WHO_AM_I = {"do": "send", "method": "POST",
             "body": {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}}
 
 
-def driver_command(options, *commands):
-    path = find_usher().parent / "tests" / "kube_driver"
+def driver_command(options, *commands, tool="kube_driver"):
+    path = find_usher().parent / "tests" / tool
     if not path.exists():
         unavailable(f"no program at {path}: build with -DUSHER_TESTS=ON, as scripts/test does")
     return [str(path), *(json.dumps(word, default=str) for word in (options, *commands))]
@@ -31,15 +31,16 @@ def write_kubeconfig(path, cluster, user):
     return path
 
 
-class Driver:
-    """One client, for as long as a `with` block lasts. `folder` is its HOME."""
+class ToolProcess:
+    """A tool that reads and writes lines of JSON, for a `with` block. `folder` is its HOME."""
 
-    def __init__(self, folder, env=None, **options):
+    def __init__(self, tool, folder, options, env):
         self._log = Path(folder, unique_name("driver"))
         with self._log.open("wb") as log:
             self._popen = subprocess.Popen(
-                driver_command(options), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log,
-                bufsize=0, cwd=folder, env=usher_environment(HOME=folder, **(env or {})))
+                driver_command(options, tool=tool), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                stderr=log, bufsize=0, cwd=folder,
+                env=usher_environment(HOME=folder, **(env or {})))
 
     def __enter__(self):
         return self
@@ -52,14 +53,27 @@ class Driver:
     def log(self):
         return self._log.read_text()
 
-    def run(self, **command):
+    def write(self, command):
         try:
             self._popen.stdin.write(json.dumps(command).encode() + b"\n")
         except BrokenPipeError:
             pass  # it has said why it could not start
+
+    def read(self):
         line = self._popen.stdout.readline()
         assert line, self.log
         return json.loads(line)
+
+
+class Driver(ToolProcess):
+    """One API client."""
+
+    def __init__(self, folder, env=None, **options):
+        super().__init__("kube_driver", folder, options, env)
+
+    def run(self, **command):
+        self.write(command)
+        return self.read()
 
     def send(self, path="/version", **command):
         return self.run(do="send", path=path, **command)

@@ -103,20 +103,21 @@ class MockRegistry(Listener, RegistryContent):
     """Use it in a `with`. `flags` are those with which usher reaches it, without credentials.
 
     It serves its own content, and then that of `upstream`, a Registry. Options, all but the first
-    two of which a test may change at any time:
+    three of which a test may change at any time:
       tls        False, True for a CA of its own in `ca`, or the CA to use
       address    to listen at
+      names      further ones for its certificate
       auth       None, "basic" or "bearer"
       logins     the (user, password) pairs that may pull; with None in it, so may anybody
       referrers  whether it has the referrers API. It then hides the tags of the fallback
       page_size  of that API
     """
 
-    def __init__(self, folder, upstream=None, tls=False, address="127.0.0.1", auth=None,
+    def __init__(self, folder, upstream=None, tls=False, address="127.0.0.1", names=(), auth=None,
                  logins=((USER, PASSWORD),), referrers=False, page_size=100):
         name = unique_name("mock")
         self.ca = make_ca(folder, f"{name}-ca") if tls is True else tls
-        leaf = tls and make_leaf(folder, self.ca, name, hosts=[address, "localhost"])
+        leaf = tls and make_leaf(folder, self.ca, name, hosts=[address, "localhost", *names])
         super().__init__(_Handler, leaf or None, address)
         self.host = f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
         self.url = f"{'https' if tls else 'http'}://{self.host}"

@@ -75,9 +75,44 @@ static void no_proxy_is_read_as_go_reads_it(void **state) {
     }
 }
 
+static void references_are_resolved(void **state) {
+    (void)state;
+    static const struct {
+        const char *reference, *want;
+    } cases[] = {
+        {"", "https://a.test:5000/b/c/d?q"},
+        {"?x", "https://a.test:5000/b/c/d?x"},
+        {"e#f", "https://a.test:5000/b/c/e"},
+        {"./e/", "https://a.test:5000/b/c/e/"},
+        {"..", "https://a.test:5000/b/"},
+        {"../../../e", "https://a.test:5000/e"},
+        {"/e/./f//g?to=https://x/../%2f+", "https://a.test:5000/e/f//g?to=https://x/../%2f+"},
+        {"/sha256:e", "https://a.test:5000/sha256:e"},
+        {"//B.test?x", "https://b.test:443/?x"},
+        {"HTTP://u:p@[::1]/e", "http://[::1]:80/e"},
+        {"socks5://b.test", "the URL's scheme is not http or https"},
+        {"https:e?x=://b.test", "the URL's scheme is not http or https"},
+        {"https:///e", "the URL has no valid host"},
+        {"/e HTTP/1.1", "the URL holds a space or a control character"},
+    };
+    Arena *arena = test_arena();
+    Url base, url;
+    Diag diag = {0};
+    assert_true(url_parse(arena, STR("https://u:p@a.test:5000/b/c/d?q"), "", &base, &diag));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        bool is_valid = url_resolve(arena, &base, str_from(cases[i].reference), &url, &diag);
+        expect_text(cases[i].reference,
+                    is_valid ? str_concat(arena, url_origin(arena, &url), url.path)
+                             : str_from(diag.message),
+                    cases[i].want);
+        assert_true(!is_valid || url.user.len + url.password.len == 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(urls_are_taken_apart),
+        cmocka_unit_test(references_are_resolved),
         cmocka_unit_test(no_proxy_is_read_as_go_reads_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
