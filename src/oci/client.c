@@ -274,22 +274,33 @@ static void on_login_timeout(uv_timer_t *timer) {
     finish(call, REGISTRY_FAILED);
 }
 
-static void log_in(RegistryCall *call) {
-    const Repository *repository = call->request.repository;
-    const Attempt *attempt = &call->attempt;
+static void start_login_timer(RegistryCall *call) {
+    uint64_t now = now_of(call), left = call->deadline > now ? call->deadline - now : 0;
+    uv_timer_start(&call->timer, on_login_timeout, left, 0);
+}
+
+static void ask_helper(RegistryCall *call) {
+    start_login_timer(call);
+    login_ask_helper(&call->client->logins, call->attempt.credential.helper,
+                     call->request.repository->registry, &call->waiter);
+}
+
+static void get_token(RegistryCall *call) {
     LoginCache *logins = &call->client->logins;
-    uint64_t now = now_of(call);
-    uv_timer_start(&call->timer, on_login_timeout, call->deadline > now ? call->deadline - now : 0,
-                   0);
     TokenRequest request = {.registry = call->host,
-                            .path = repository->path,
-                            .credential = &attempt->credential,
+                            .path = call->request.repository->path,
+                            .credential = &call->attempt.credential,
                             .challenge = call->challenge,
-                            .rejected = attempt->rejected_token};
-    if (attempt->credential.helper.len)
-        login_ask_helper(logins, attempt->credential.helper, repository->registry, &call->waiter);
-    else
-        login_get_token(logins, &request, &call->waiter);
+                            .rejected = call->attempt.rejected_token};
+    // Behind one host, repositories may have different owners and token services. So a credential
+    // goes only to the service that the registry has named for this very request.
+    if (!call->is_challenged && !is_anonymous(call) && !login_is_known(logins, &request)) {
+        call->challenge = (Challenge){0};
+        send_request(call, STR(""));
+        return;
+    }
+    start_login_timer(call);
+    login_get_token(logins, &request, &call->waiter);
 }
 
 // Takes the current attempt's next step. No credential but a ready token is used before the
@@ -306,8 +317,10 @@ static void proceed(RegistryCall *call) {
         send_request(call, buf_str(&authorization));
     } else if (scheme == CHALLENGE_NONE) {
         send_request(call, STR(""));
-    } else if (scheme == CHALLENGE_BEARER || attempt->credential.helper.len) {
-        log_in(call);
+    } else if (attempt->credential.helper.len) {
+        ask_helper(call);
+    } else if (scheme == CHALLENGE_BEARER) {
+        get_token(call);
     } else {
         credential_add_basic_auth(&authorization, &attempt->credential);
         send_request(call, buf_str(&authorization));
@@ -341,16 +354,15 @@ static void describe_status(RegistryCall *call, const TransferResult *result) {
 static bool learn_challenge(RegistryCall *call, const TransferResult *result) {
     Str header = http_field_list(&call->arena, &result->head, "WWW-Authenticate");
     Challenge old = call->challenge, new = registry_parse_challenge(&call->arena, header);
-    bool was_challenged = call->is_challenged;
-    call->is_challenged = true;
     if (new.scheme == CHALLENGE_NONE || header.len > REGISTRY_MAX_URL)
         return false;
+    bool is_first = !call->is_challenged;
+    call->is_challenged = true;
     call->challenge = new;
     host_remember_challenge(call->host, &new);
     // Only the first one counts as a change, so that a registry cannot keep a call going.
-    return (!was_challenged || old.scheme == CHALLENGE_NONE) &&
-           (new.scheme != old.scheme || !str_eq(new.realm, old.realm) ||
-            !str_eq(new.service, old.service));
+    return is_first && (new.scheme != old.scheme || !str_eq(new.realm, old.realm) ||
+                        !str_eq(new.service, old.service));
 }
 
 static void on_denied(RegistryCall *call, const TransferResult *result) {

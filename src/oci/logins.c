@@ -299,14 +299,28 @@ static void request_token(Login *login, const TokenRequest *request) {
     start_transfer(login, login->is_posting ? &post : &login->get);
 }
 
-void login_get_token(LoginCache *cache, const TokenRequest *request, LoginWaiter *waiter) {
+static Sha256 key_of(const TokenRequest *request) {
     const RegistryHost *registry = request->registry;
     const RegistryCredential *credential = request->credential;
-    const Challenge *challenge = &request->challenge;
-    Str key[] = {registry->origin.scheme, registry->name,       request->path,
-                 credential->username,    credential->password, credential->identity_token};
-    Str asked[] = {challenge->realm, challenge->service};
-    Login *login = join(cache, hash_parts(key, COUNT_OF(key)), hash_parts(asked, COUNT_OF(asked)),
+    Str parts[] = {registry->origin.scheme, registry->name,       request->path,
+                   credential->username,    credential->password, credential->identity_token};
+    return hash_parts(parts, COUNT_OF(parts));
+}
+
+static Sha256 hash_challenge(const Challenge *challenge) {
+    Str parts[] = {challenge->realm, challenge->service};
+    return hash_parts(parts, COUNT_OF(parts));
+}
+
+bool login_is_known(LoginCache *cache, const TokenRequest *request) {
+    Sha256 key = key_of(request), challenge = hash_challenge(&request->challenge);
+    const Login *kept = find_in(&cache->kept, &key);
+    return kept ? is_usable(kept, &challenge, request->rejected)
+                : find_in(&cache->pending, &key) != NULL;
+}
+
+void login_get_token(LoginCache *cache, const TokenRequest *request, LoginWaiter *waiter) {
+    Login *login = join(cache, key_of(request), hash_challenge(&request->challenge),
                         request->rejected, waiter);
     if (login)
         request_token(login, request);

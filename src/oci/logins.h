@@ -52,6 +52,9 @@ void login_cache_free(LoginCache *cache); // nobody may be waiting
 // Forgets what has expired.
 void login_cache_sweep(LoginCache *cache);
 
+// Whether login_get_token would now answer from what is kept, or wait for a login in progress.
+bool login_is_known(LoginCache *cache, const TokenRequest *request);
+
 // These two call waiter->done once, perhaps before they return. They keep no other argument.
 void login_get_token(LoginCache *cache, const TokenRequest *request, LoginWaiter *waiter);
 void login_ask_helper(LoginCache *cache, Str helper, Str registry, LoginWaiter *waiter);

@@ -19,7 +19,7 @@ from support.registry_driver import RegistryDriver
 pytestmark = pytest.mark.usefixtures("own_network")
 
 ADDRESSES = ["127.0.0.1", PUBLIC_ADDRESS, PRIVATE_ADDRESS]
-MAX_IN_FLIGHT, MAX_HOSTS = 16, 128
+MAX_IN_FLIGHT, MAX_HOSTS, SHARED_CONNECTIONS, OWN_CONNECTIONS = 16, 128, 256, 2
 RIGHT = {"username": USER, "password": PASSWORD}
 WRONG = {"username": USER, "password": "wrong-password"}
 
@@ -170,6 +170,17 @@ def test_a_remembered_challenge_may_be_out_of_date(mock, driver):
     client.get(registry.push("fourth"))
 
 
+def test_a_credential_does_not_go_to_another_repositorys_token_service(mock, driver):
+    registry = mock(auth="bearer", logins=[(USER, PASSWORD), None])
+    theirs, client = mock(), driver()
+    theirs.on("", registry.serve)
+    ours, registry.realm = registry.realm, f"{theirs.url}/token"
+    client.get(registry.push("theirs"))
+    registry.realm = ours
+    client.get(registry.push("ours"), configs=logins(registry, RIGHT))
+    assert [request.headers["Authorization"] for request in theirs.requests()] == [None]
+
+
 def test_a_helper_runs_once_and_only_when_needed(mock, driver, tmp_path):
     helper = tmp_path / "docker-credential-test"
     answer = json.dumps({"Username": USER, "Secret": PASSWORD})
@@ -282,7 +293,8 @@ def test_pages_of_referrers(mock, driver):
     digests = [registry.push("app", tag, subject=image.descriptor).digest for tag in "ab"]
     first = client.get(image, "referrers", name=image.digest)
     second = client.get(image, "referrers", name=image.digest, next=first["next"])
-    assert [json.loads(page["body"])["manifests"][0]["digest"] for page in (first, second)] == digests
+    listed = [json.loads(page["body"])["manifests"][0]["digest"] for page in (first, second)]
+    assert listed == digests
     assert (first["type"], second["next"]) == (INDEX, "")
 
     elsewhere = mock()
@@ -343,6 +355,19 @@ def test_hosts_are_limited_and_unused_ones_make_room(mock, driver):
     client.get(image, registry=names[0])
 
 
+def test_slow_hosts_cannot_take_all_connections(mock, driver):
+    slow, quick = mock(), mock()
+    names = [f"r{number}.test" for number in range(SHARED_CONNECTIONS // MAX_IN_FLIGHT + 1)]
+    client = driver([*names, quick.host], env={"HTTP_PROXY": slow.url})
+    image, held = slow.push("app"), slow.hold()
+    calls = [client.start(image, registry=name) for name in names for _ in range(MAX_IN_FLIGHT)]
+    held.wait_for(SHARED_CONNECTIONS + OWN_CONNECTIONS)
+    client.get(quick.push("app"))
+    assert held.count == SHARED_CONNECTIONS + OWN_CONNECTIONS
+    held.release()
+    assert {client.reply(call)["outcome"] for call in calls} == {"ok"}
+
+
 def test_every_wait_ends_in_time(mock, driver, tmp_path):
     helper = tmp_path / "docker-credential-slow"
     helper.write_text("#!/bin/sh\nexec /bin/sleep 600\n")
@@ -373,8 +398,9 @@ def test_docker_hub_through_a_proxy(mock, driver, stack, ca):
     hub.realm, image = "https://auth.docker.io/token", hub.push("library/nginx")
     tunnel = stack.enter_context(proxy("http", hub.port))
     client = driver([], ca=ca, env={"HTTPS_PROXY": f"127.0.0.1:{tunnel.port}"})
+    configs = [{"auths": {"https://index.docker.io/v1/": RIGHT}}]
     for name in ("docker.io", "index.docker.io"):
-        client.get(image, registry=name, configs=[{"auths": {"https://index.docker.io/v1/": RIGHT}}])
+        client.get(image, registry=name, configs=configs)
     assert tunnel.asked == ["registry-1.docker.io:443", "auth.docker.io:443"]
     assert [each.headers["Authorization"] for each in hub.requests("/token")] == [
         basic(USER, PASSWORD)]
@@ -382,8 +408,7 @@ def test_docker_hub_through_a_proxy(mock, driver, stack, ca):
     # What is written as an internal address is not asked of the proxy either.
     for target in (PRIVATE_ADDRESS, "0x7f.1", "app.localhost"):
         hub.on("", redirect(f"https://{target}"), times=1)
-        assert "is refused: it is at" in client.error(
-            image, registry="docker.io", configs=[{"auths": {"docker.io": RIGHT}}])
+        assert "is refused: it is at" in client.error(image, registry="docker.io", configs=configs)
     assert len(tunnel.asked) == 2
 
 

@@ -123,15 +123,18 @@ class Registry(Process, RegistryContent):
     """A registry, for a `with` block. A private one has TLS, and wants USER and PASSWORD.
 
     `flags` are those with which usher reaches it. For a private one, `ca_file` and `config_file`
-    are their values.
+    are their values. With `storage_url`, it redirects requests for blobs there.
     """
 
-    def __init__(self, folder, private=False, address="127.0.0.1"):
+    def __init__(self, folder, private=False, address="127.0.0.1", storage_url=None):
         self.folder, self.private = Path(folder), private
         self.host = f"{address}:{free_port()}"
         config = {"version": "0.1", "log": {"level": "error"}, "http": {"addr": self.host},
                   "storage": {"inmemory": {}, "delete": {"enabled": True}}}
         self.flags, self._headers = ["--plain-http", self.host], {}
+        if storage_url:
+            config["middleware"] = {
+                "storage": [{"name": "redirect", "options": {"baseurl": storage_url}}]}
         if private:
             self._make_private(config, address)
         (self.folder / "registry.yml").write_text(json.dumps(config))

@@ -18,7 +18,7 @@ class Listener(socketserver.ThreadingTCPServer):
     """Use it in a `with`. With a `certificate`, it speaks TLS."""
 
     daemon_threads = True
-    request_queue_size = 128
+    request_queue_size = 512
 
     def __init__(self, handler, certificate=None, host="127.0.0.1"):
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -117,8 +117,9 @@ class MockRegistry(Listener, RegistryContent):
                  logins=((USER, PASSWORD),), referrers=False, page_size=100):
         name = unique_name("mock")
         self.ca = make_ca(folder, f"{name}-ca") if tls is True else tls
-        leaf = tls and make_leaf(folder, self.ca, name, hosts=[address, "localhost", *names])
-        super().__init__(_Handler, leaf or None, address)
+        hosts = [address, "localhost", *names]
+        self.certificate = make_leaf(folder, self.ca, name, hosts) if tls else None
+        super().__init__(_Handler, self.certificate, address)
         self.host = f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
         self.url = f"{'https' if tls else 'http'}://{self.host}"
         self.flags = ["--registry-ca", self.ca.cert] if tls else ["--plain-http", self.host]
