@@ -448,12 +448,14 @@ static bool read_content(RegistryCall *call, const TransferResult *result) {
     return true;
 }
 
-// Only the registry can say that something does not exist. A later page must exist, since the
-// registry has named it.
-static bool is_own_not_found(RegistryCall *call, const TransferResult *result) {
-    if (result->head.status != 404 || result->is_redirected || call->request.next_page.len)
+// Only a registry can say that something does not exist. Some redirect every request to another
+// registry, whose 404 counts if it has the protocol's marks. A blob that is redirected to, and a
+// later page, must exist, since the registry has named them.
+static bool means_not_found(RegistryCall *call, const TransferResult *result) {
+    if (result->head.status != 404 || call->request.next_page.len ||
+        (result->is_redirected && call->request.endpoint == REGISTRY_BLOB))
         return false;
-    return !call->host->is_forwarded ||
+    return (!result->is_redirected && !call->host->is_forwarded) ||
            http_field(&result->head, "Docker-Distribution-Api-Version").len ||
            registry_parse_error(&call->arena, result->body, &(StrVec){0}).len;
 }
@@ -479,7 +481,7 @@ static void on_reply(void *data, const TransferResult *result) {
         store_hint(call);
         finish_attempt(call, read_content(call, result) ? REGISTRY_OK : REGISTRY_FAILED);
     } else {
-        bool is_absent = is_own_not_found(call, result);
+        bool is_absent = means_not_found(call, result);
         describe_status(call, result);
         if (!is_absent && status == 404 && !result->is_redirected && call->host->is_forwarded)
             diag_set(&call->reply.diag, NO_SPAN, "%s, or its proxy did", call->reply.diag.message);

@@ -49,7 +49,7 @@ typedef struct {
 
 typedef enum {
     REGISTRY_FAILED,    // could not tell
-    REGISTRY_NOT_FOUND, // the registry itself answered 404, and not a proxy or a redirect's target
+    REGISTRY_NOT_FOUND, // a registry answered 404, and not a proxy, a token service or storage
     REGISTRY_OK,
 } RegistryOutcome;
 

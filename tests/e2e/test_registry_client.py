@@ -216,12 +216,24 @@ def test_authorization_stays_with_its_origin(mock, driver):
     storage.on("", redirect(registry.url), times=1)
     errors.append(client.error(image, configs=configs))
     assert "Authorization" not in registry.requests()[-1].headers
-    storage.on("", status(404, body=error_body("MANIFEST_UNKNOWN", "secret-words")))
+    storage.on("", status(403, body=error_body("DENIED", "secret-words")))
     errors.append(client.error(image, configs=configs))
     assert not any("Authorization" in request.headers for request in storage.requests())
     assert not storage.paths("/token")
     assert all("redirect target" in error and "sig=" not in error for error in errors)
     assert "secret-words" not in errors[-1]
+
+
+def test_a_redirected_404_counts_only_from_a_registry(mock, driver):
+    front, mirror, client = mock(), mock(), driver()
+    image = front.push("app")
+    front.on("", redirect(mirror.url))
+    client.get(image, outcome="not found")
+    assert "answered 404" in client.error(image, "blob", name=image.digest)
+    mirror.on("", status(404, {"Docker-Distribution-Api-Version": "registry/2.0"}), times=1)
+    client.get(image, "head", outcome="not found")
+    mirror.on("", status(404, body="<Error>NoSuchKey</Error>"))
+    assert "answered 404" in client.error(image)
 
 
 def test_redirects_are_limited(mock, driver):
