@@ -78,7 +78,7 @@ static bool set_up_host(RegistryHost *host, const Url *url, Diag *diag) {
     host->origin = (Url){.scheme = str_copy(arena, url->scheme),
                          .host = str_copy(arena, url->host),
                          .port = url->port};
-    host->name = url_host_header(arena, url);
+    host->name = url_host_header(arena, &host->origin);
     if (arena->exhausted)
         return diag_no_memory(diag);
     HttpClientOptions options = {.server = host->origin, .guard = &host->guard};
