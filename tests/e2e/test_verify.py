@@ -1,12 +1,13 @@
 """`usher verify`, on what the real cosign signs: bundles, and images in the real registry."""
 
+import base64
 import json
 import shutil
 import tarfile
 
 import pytest
 
-from support.certs import make_ca, openssl
+from support.certs import der_base64, make_ca, make_code_signer, openssl
 from support.images import ANNOTATIONS, LAYOUTS, PASSWORD, PREDICATE, PREDICATE_TYPE, digest_of
 from support.mock_registry import MockRegistry
 from support.system import ROOT
@@ -35,6 +36,13 @@ def signed_file(cosign):
     return artifact, bundle
 
 
+def write_bundle(usher, material, signature):
+    return usher.write("bundle.json", {
+        "mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json",
+        "verificationMaterial": material,
+        "messageSignature": {"signature": base64.b64encode(signature).decode()}})
+
+
 def test_a_bundle_verifies_a_file_a_pipe_and_a_digest(usher, cosign, signed_file):
     artifact, bundle = signed_file
     flags = ["verify", "--bundle", bundle, "--key", cosign.public_key(), NO_LOG]
@@ -50,15 +58,11 @@ def test_a_bundle_verifies_a_file_a_pipe_and_a_digest(usher, cosign, signed_file
 
 def test_a_key_that_signs_another_hash_gets_the_bytes(usher):
     artifact = usher.write("artifact", "signed\n" * 30000)
-    key, public, signature = (usher.folder / name for name in ("key", "key.pub", "signature"))
+    key, public = usher.folder / "key", usher.folder / "key.pub"
     openssl("genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-384", "-out", key)
     openssl("pkey", "-in", key, "-pubout", "-out", public)
-    openssl("dgst", "-sha384", "-sign", key, "-out", signature, artifact)
-    openssl("base64", "-A", "-in", signature, "-out", usher.folder / "encoded")
-    bundle = usher.write("bundle.json", {
-        "mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json",
-        "verificationMaterial": {"publicKey": {"hint": "a"}},
-        "messageSignature": {"signature": (usher.folder / "encoded").read_text().strip()}})
+    bundle = write_bundle(usher, {"publicKey": {"hint": "a"}},
+                          openssl("dgst", "-sha384", "-sign", key, artifact))
     flags = ["verify", "--bundle", bundle, "--key", public, NO_LOG]
     usher.run(*flags, artifact)
     usher.run(*flags, "-", stdin=artifact.read_text())
@@ -88,6 +92,7 @@ def test_a_malformed_file_is_1_and_an_unreadable_one_is_2(usher, cosign, signed_
     ("--image a --certificate-identity i", "also needs --certificate-oidc-issuer"),
     ("--image a --certificate-identity-regexp ( --certificate-oidc-issuer i",
      "--certificate-identity-regexp: "),
+    (f"--image a {' '.join(IDENTITY)} --certificate-extension repo=a", "no extension 'repo'"),
     ("--image a --notation-ca k --insecure-ignore-tlog", "does not go with --notation-ca"),
     ("--image a --key awskms:///alias/a", "cosign public-key"),
     ("--image a --key k8s://team/key", "cosign public-key"),
@@ -174,6 +179,20 @@ def test_signatures_in_another_repository(verify, images, registry, private_regi
     verify(image, status=1)
     verify(image, "--signature-repository", elsewhere, *private_registry.flags)
     verify(image, *private_registry.flags, env={"COSIGN_REPOSITORY": elsewhere})
+
+
+def test_a_certificate_of_one_s_own(usher):
+    artifact, ca = usher.write("artifact", "signed"), make_ca(usher.folder)
+    signer = make_code_signer(usher.folder, ca)
+    bundle = write_bundle(usher, {"certificate": {"rawBytes": der_base64(signer.cert)}},
+                          openssl("dgst", "-sha256", "-sign", signer.key, artifact))
+    flags = ["verify", "--bundle", bundle, artifact, NO_LOG]
+    usher.run(*flags, "--certificate", signer.cert)
+    usher.run(*flags, "--certificate-chain", ca.cert, "--insecure-ignore-sct")
+    for step, more in (("SCT", [ca.cert]), ("chain", [make_ca(usher.folder, "other").cert]),
+                       ("time", [ca.cert, "--timestamp-certificate-chain", ca.cert])):
+        assert f"the {step} step" in usher.run(*flags, "--certificate-chain", *more,
+                                               status=1).stdout
 
 
 def test_a_private_registry(usher, images, private_registry):

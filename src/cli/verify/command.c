@@ -57,7 +57,7 @@ static bool check_subject(const Args *args, Diag *diag) {
         return has_image ? diag_fail(diag, NO_SPAN, "--image does not go with --bundle")
                          : check_bundle_flags(args, diag);
     if (!has_image) {
-        diag_set_fix(diag, "add --image REF, or --bundle FILE ARTIFACT");
+        diag_set_fix(diag, "an image goes after --image, and a file needs --bundle FILE");
         return diag_fail(diag, NO_SPAN, "no flag says what to verify");
     }
     return args->operands.len == 0 ||

@@ -3,6 +3,7 @@
 #include "cel/lib/regex/pattern.h"
 #include "data/build.h"
 #include "host/files.h"
+#include "signature/sigstore/identity.h"
 
 // clang-format off
 const Flag verify_signer_flags[] = {
@@ -133,6 +134,13 @@ static bool read_identity(const Args *args, SignerSpec *out, Diag *diag) {
             (VEC_PUSH(args->arena, &out->identities, identity) || diag_no_memory(diag)));
 }
 
+// A misspelt name is a bad flag, and must not be reported as a signature that fails.
+static bool check_extensions(Arena *arena, const SignerSpec *spec, Diag *diag) {
+    return !value_exists(spec->extensions) ||
+           identity_policy_load(arena, spec, &(IdentityPolicy){0}, diag) ||
+           diag_fail(diag, NO_SPAN, "--certificate-extension: %s", diag->message);
+}
+
 // cosign also takes the address of a KMS, a Secret, a variable or a web server for a key.
 static bool check_key_is_file(Str key, Diag *diag) {
     struct stat status;
@@ -155,6 +163,7 @@ bool verify_flags_read_signer(const Args *args, SignerSpec *out, Diag *diag) {
                         .ignores_log = args_has(args, "insecure-ignore-tlog"),
                         .ignores_sct = args_has(args, "insecure-ignore-sct")};
     if (!read_kind(args, &out->kind, diag) || !read_identity(args, out, diag) ||
+        !check_extensions(args->arena, out, diag) ||
         !args_choice(args, "signature-digest-algorithm", hashes, &(size_t){0}, diag) ||
         !check_key_is_file(args_text(args, "key", ""), diag))
         return false;

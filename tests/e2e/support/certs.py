@@ -1,5 +1,6 @@
 """Certificates for test servers and clients, made by the openssl program."""
 
+import base64
 import ipaddress
 import subprocess
 from dataclasses import dataclass
@@ -15,7 +16,12 @@ class Certificate:
 
 
 def openssl(*args):
-    subprocess.run([find_tool("openssl"), *map(str, args)], check=True, capture_output=True)
+    return subprocess.run([find_tool("openssl"), *map(str, args)], check=True,
+                          capture_output=True).stdout
+
+
+def der_base64(cert):
+    return base64.b64encode(openssl("x509", "-in", cert, "-outform", "DER")).decode()
 
 
 def _issue(folder, name, subject, *options):
@@ -34,6 +40,13 @@ def _alternative_name(host):
 
 def make_ca(folder, name="ca"):
     return _issue(folder, name, f"/CN={name}", "-addext", "keyUsage=critical,keyCertSign")
+
+
+def make_code_signer(folder, ca, name="signer"):
+    return _issue(folder, name, f"/CN={name}", "-CA", ca.cert, "-CAkey", ca.key,
+                  "-addext", "basicConstraints=critical,CA:FALSE",
+                  "-addext", "keyUsage=critical,digitalSignature",
+                  "-addext", "extendedKeyUsage=codeSigning")
 
 
 def make_leaf(folder, ca, name="tls", hosts=("localhost", "127.0.0.1"), subject=None):
