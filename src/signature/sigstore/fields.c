@@ -47,8 +47,7 @@ static Value member_in_either_case(FieldReader *reader, Value object, Str name) 
     return value_exists(usual) ? usual : other;
 }
 
-// Absent for null, and after a failure.
-static Value find(FieldReader *reader, Value value, const char *path) {
+Value fields_value(FieldReader *reader, Value value, const char *path) {
     Str rest = str_from(path);
     for (Str name; value_is_set(value) && str_next_part(&rest, '.', &name);) {
         if (value.kind != VALUE_MAP)
@@ -60,7 +59,7 @@ static Value find(FieldReader *reader, Value value, const char *path) {
 }
 
 static Value find_kind(FieldReader *reader, Value parent, const char *path, ValueKind kind) {
-    Value value = find(reader, parent, path);
+    Value value = fields_value(reader, parent, path);
     if (!value_exists(value) || value.kind == kind)
         return value;
     fields_fail(reader, "%s is %s, expected %s", path, value_kind_name(value),
@@ -86,7 +85,7 @@ Str fields_string(FieldReader *reader, Value parent, const char *path) {
 }
 
 int64_t fields_count(FieldReader *reader, Value parent, const char *path) {
-    Value value = find(reader, parent, path);
+    Value value = fields_value(reader, parent, path);
     int64_t count = value_int_or(value, 0);
     if (value_exists(value) && value.kind != VALUE_INT &&
         !number_parse_int(value_str(value), 10, &count))

@@ -21,8 +21,11 @@ void fields_fail(FieldReader *reader, const char *format, ...) PRINTF_LIKE(2, 3)
 // Parses an object that has no repeated key.
 Value fields_parse(FieldReader *reader, Str text);
 
-Value fields_object(FieldReader *reader, Value parent, const char *path); // may be absent
+// These three give an absent value for null, and after a failure.
+Value fields_value(FieldReader *reader, Value parent, const char *path);
+Value fields_object(FieldReader *reader, Value parent, const char *path);
 Value fields_list(FieldReader *reader, Value parent, const char *path, size_t most);
+
 Str fields_string(FieldReader *reader, Value parent, const char *path);
 
 // An integer that is not negative, written as a number or as a string.

@@ -84,6 +84,20 @@ static bool check_checkpoint(Arena *arena, const TrustedLog *log, const Inclusio
 
 // ---- Entries ----
 
+static bool check_key_period(Arena *arena, const TrustedLog *log, const LogEntry *entry,
+                             const MicrosVec *timestamps, Diag *diag) {
+    Micros time = entry->integrated_time * MICROS_PER_SECOND;
+    if (entry->promise.len)
+        return trusted_log_require_valid(arena, log, &(MicrosVec){&time, 1}, diag);
+    if (timestamps->len || log->valid_for.end == ANY_TIME.end)
+        return trusted_log_require_valid(arena, log, timestamps, diag);
+    // Otherwise, whoever held a retired key could use it by leaving out every time.
+    Str name = trusted_log_describe(arena, log), end = micros_text(arena, log->valid_for.end);
+    return diag_fail(diag, NO_SPAN,
+                     "the key of %.*s is valid until %.*s, and the signature has no trusted time",
+                     STR_ARG(name), STR_ARG(end));
+}
+
 static bool check_entry(Arena *arena, const TrustedLog *log, const LogEntry *entry,
                         const LoggedSignature *logged, const MicrosVec *timestamps, Diag *diag) {
     bool is_rekor_v2 = false;
@@ -93,12 +107,10 @@ static bool check_entry(Arena *arena, const TrustedLog *log, const LogEntry *ent
     bool has_checkpoint = proof && proof->checkpoint.len, has_promise = entry->promise.len > 0;
     if (!has_checkpoint && (is_rekor_v2 || !has_promise))
         return diag_fail(diag, NO_SPAN, "the log entry has no inclusion proof with a checkpoint");
-    Micros time = entry->integrated_time * MICROS_PER_SECOND;
     return (!has_promise || check_promise(arena, log, entry, diag)) &&
            (!proof || check_path(arena, proof, entry->body, diag)) &&
            (!has_checkpoint || check_checkpoint(arena, log, proof, is_rekor_v2, diag)) &&
-           trusted_log_require_valid(arena, log, has_promise ? &(MicrosVec){&time, 1} : timestamps,
-                                     diag);
+           check_key_period(arena, log, entry, timestamps, diag);
 }
 
 // A log of version 2 has an id that depends on its name. If only its key was given, the name comes

@@ -15,10 +15,10 @@ Str trusted_root_public_text(void) {
 
 // Returns whether the field is there.
 static bool read_time(FieldReader *reader, Value parent, const char *path, Micros *out) {
-    Str text = fields_string(reader, parent, path);
-    if (text.len && !micros_from_rfc3339(text, out))
+    Value text = fields_value(reader, parent, path);
+    if (value_exists(text) && !micros_from_rfc3339(value_str(text), out))
         fields_fail(reader, "%s is not an RFC 3339 time", path);
-    return text.len > 0;
+    return value_exists(text);
 }
 
 static Period read_period(FieldReader *reader, Value parent, bool needs_start) {
