@@ -135,6 +135,27 @@ static void the_text_for_programs_escapes_only_what_go_escapes(void **state) {
     expect_text("json_text", json_text(test_arena(), value), want);
 }
 
+static bool parses_strictly_at_depth(size_t depth) {
+    Buf text = buf_in(test_arena());
+    buf_add_repeat(&text, '[', depth);
+    buf_add_repeat(&text, ']', depth);
+    Value value;
+    return json_parse_strict(test_arena(), buf_str(&text), &value, &(Diag){0});
+}
+
+static void signed_text_has_no_repeated_key_and_is_shallow(void **state) {
+    (void)state;
+    Value value;
+    Diag diag = {0};
+    assert_true(json_parse_strict(test_arena(), STR("{\"a\":{\"a\":1},\"A\":2}"), &value, &diag));
+    Str repeated = STR("[{\"a\":1,\"b\":2,\"\\u0062\":2,\"c\":3}]");
+    assert_false(json_parse_strict(test_arena(), repeated, &value, &diag));
+    expect_text("the error", str_from(diag.message),
+                "invalid JSON: the key \"b\" is repeated in the object that ends at byte 30");
+    assert_true(parses_strictly_at_depth(JSON_STRICT_MAX_DEPTH));
+    assert_false(parses_strictly_at_depth(JSON_STRICT_MAX_DEPTH + 1));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_is_read_is_written_back),
@@ -143,6 +164,7 @@ int main(void) {
         cmocka_unit_test(every_stop_is_found_at_every_place),
         cmocka_unit_test(nesting_is_limited),
         cmocka_unit_test(a_full_arena_is_an_error_at_every_size),
+        cmocka_unit_test(signed_text_has_no_repeated_key_and_is_shallow),
         cmocka_unit_test(styles),
         cmocka_unit_test(what_is_not_printable_is_escaped),
         cmocka_unit_test(the_text_for_programs_escapes_only_what_go_escapes),
