@@ -12,7 +12,7 @@ set(parsers "net/(address|client_socks|http|http_head|proxy|url)" "kube/(config/
   host/file_names oci/manifest "report/(changes|junit|markup|remarks|trace_text|wording)")
 list(JOIN parsers "|" parsers)
 list(FILTER sources INCLUDE REGEX "/src/((base|data|cel|signature|k8s|policy|offline)/.*|(${parsers})\\.c)$")
-list(APPEND embedded tests/fuzz/support/cluster.yaml)
+list(APPEND embedded tests/fuzz/support/cluster.yaml tests/fuzz/support/signers.json)
 embed_files("${CMAKE_CURRENT_BINARY_DIR}/embedded_files.c" ${embedded})
 
 add_library(fuzzed STATIC ${sources} "${CMAKE_CURRENT_BINARY_DIR}/embedded_files.c")
