@@ -28,14 +28,22 @@ static Value inherit_type(Arena *arena, Value item, Value list) {
     return value_with(arena, item, STR("kind"), value_string(kind));
 }
 
+// Whether the document is an API server's empty list that has no `items` at all. An object whose
+// kind merely ends in "List" has a name.
+static bool lacks_items(Value document) {
+    return value_member_count(document) == 3 && value_exists(value_field(document, "apiVersion")) &&
+           value_exists(value_path(document, "metadata.resourceVersion")) &&
+           !value_exists(value_path(document, "metadata.name"));
+}
+
 static bool add_document(DocumentReader *reader, Node document) {
     if (document.value.kind == VALUE_NULL)
         return true;
     Value items = value_field(document.value, "items");
     Str kind = value_text(document.value, "kind");
-    bool is_list =
-        kind.len > 0 && (items.kind == VALUE_LIST ||
-                         (items.kind == VALUE_NULL && str_has_suffix(kind, STR("List"))));
+    bool is_empty_list = str_has_suffix(kind, STR("List")) &&
+                         (items.kind == VALUE_NULL || lacks_items(document.value));
+    bool is_list = is_empty_list || (kind.len > 0 && items.kind == VALUE_LIST);
     if (!is_list || !(reader->options & DOCUMENTS_FLATTEN_LISTS)) {
         bool added = VEC_PUSH(reader->arena, reader->out, document);
         return (added && !reader->arena->exhausted) || diag_no_memory(reader->diag);

@@ -31,13 +31,15 @@ const DoctorCheck *const doctor_checks[] = {
     &check_bad_patch,
     &check_rejects_unknown_fields,
     &check_drops_unknown_fields,
-    &check_not_idempotent,
     &check_mutates_immutable_fields,
 
     // Fallbacks for when no cause was found, and a warning that matters only while calls succeed.
     &check_call_failed,
     &check_failing_open,
     &check_cert_expiring,
+
+    // Of two registrations, this blames the one in which the checks above have found a fault.
+    &check_not_idempotent,
 
     // The webhook or policy is never called.
     &check_aks_enforcer_excludes_namespace,
@@ -48,6 +50,7 @@ const DoctorCheck *const doctor_checks[] = {
     &check_expression_error,
     &check_policy_not_bound,
     &check_policy_params_missing,
+    &check_registration_refused,
 
     // The webhook can take the cluster down, or its effect is lost.
     &check_self_deadlock,

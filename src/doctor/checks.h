@@ -36,7 +36,8 @@ extern const DoctorCheck check_webhook_timeout, check_path_not_found, check_bad_
 extern const DoctorCheck check_call_failed, check_failing_open, check_cert_expiring;
 extern const DoctorCheck check_aks_enforcer_excludes_namespace, check_namespace_not_selected,
     check_object_not_selected, check_rule_matches_nothing, check_subresource_not_covered,
-    check_expression_error, check_policy_not_bound, check_policy_params_missing;
+    check_expression_error, check_policy_not_bound, check_policy_params_missing,
+    check_registration_refused;
 extern const DoctorCheck check_self_deadlock, check_blocks_control_plane, check_timeouts_add_up,
     check_blocks_deletion, check_single_replica, check_argo_cannot_delete_workflows;
 

@@ -38,6 +38,7 @@ bool pod_problem_of_creation(Value owner, PodProblem *out) {
         out->fix = STR("Do without what is named there, or lift the level:");
         out->command =
             "kubectl label --overwrite namespace % pod-security.kubernetes.io/enforce=privileged";
+        out->is_risky = true;
     } else if (str_contains(message, STR(" quota"))) {
         out->id = "quota";
         out->summary = STR("a ResourceQuota leaves no room for the pods");
@@ -261,6 +262,8 @@ void pod_problem_as_fix(DoctorFinding *finding, const PodProblem *problem) {
     finding_fix(finding, "%.*s", STR_ARG(problem->fix));
     if (problem->command)
         finding_command(finding, problem->command, words, problem->name.len ? 2 : 1);
+    if (problem->is_risky)
+        finding_only_suggest(finding);
 }
 
 void pod_problem_report(DoctorReport *report, const PodProblem *problem) {

@@ -13,6 +13,7 @@ typedef struct {
     // A pattern for finding_command, or NULL. Its words are the namespace and then, if set, the
     // name.
     const char *command;
+    bool is_risky; // the command weakens the cluster, so it is only suggested
     Str namespace_name, name;
     Str log; // the termination message, which may hold a credential if the pod is not usher's
 } PodProblem;

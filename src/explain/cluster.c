@@ -93,6 +93,7 @@ bool explain_chain_from_cluster(Arena *arena, ExplainAccess access, ExplainChain
         !collector_begin(&cluster->collector, "", diag))
         return false;
 
+    collect_version(&cluster->collector);
     collect_configurations(&cluster->collector);
     collect_policy_lists(&cluster->collector);
     *out = (ExplainChain){

@@ -112,6 +112,8 @@ static const DoctorEndpoint *choose_endpoint(ExplainWalk *walk, ExplainStep *ste
         why = STR("it has a url, to which the API server has no proxy");
     else
         explain_find_backends(cluster);
+    if (!why.len && webhook->backend && webhook->backend->lacks_endpoints)
+        why = STR("its Service has no Endpoints, by which this API server may route: run doctor");
     const DoctorBackend *backend = why.len ? NULL : webhook->backend;
     for (size_t i = 0; backend && i < backend->ready_count; i++)
         if (backend->endpoints.items[i].pod_name.len)

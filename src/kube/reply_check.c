@@ -78,10 +78,10 @@ static bool has_map(Value body, const char *field) {
 static bool is_list(Arena *arena, Value body, KubeTarget target) {
     Str kind = value_text(body, "kind");
     Value items = value_field(body, "items");
-    // The types of an aggregated API may leave out an empty list of items.
+    // Some types leave out an empty list of items, as the admission policies did up to 1.30.
     if (!value_exists(items))
-        return str_has_suffix(kind, STR("List")) && has_map(body, "metadata") &&
-               builtin_kind_of(arena, target).len == 0;
+        return str_take_suffix(&kind, STR("List")) && kind.len && has_map(body, "metadata") &&
+               is_kind_of(arena, kind, target);
     bool has_content = kind.len || has_map(body, "metadata") || value_item_count(items) > 0;
     if (!has_list(body, "items") || !has_content)
         return false;

@@ -14,13 +14,14 @@ Value fix_patch_operation(Arena *arena, const char *op, Str path, Value value) {
                   FIELD("value", value));
 }
 
-static Str object_key(Arena *arena, Str resource, Str namespace_name, Str name) {
+Str fix_object_key(Arena *arena, Str resource, Str namespace_name, Str name) {
     return str_format(arena, "%.*s/%.*s/%.*s", STR_ARG(namespace_name), STR_ARG(resource),
                       STR_ARG(name));
 }
 
 static Str document_key(Arena *arena, Value document) {
-    return object_key(arena, kubectl_resource_of(arena, document), STR(""), object_name(document));
+    return fix_object_key(arena, kubectl_resource_of(arena, document), STR(""),
+                          object_name(document));
 }
 
 static Str patch_command(const DoctorReport *report, Value document, Value operations) {
@@ -185,20 +186,102 @@ Str doctor_join_names(Arena *arena, const StrVec *names) {
     return buf_str(&out);
 }
 
-void fix_target_port(DoctorFinding *finding, const DoctorBackend *backend, int64_t port) {
+void fix_patch_service(DoctorFinding *finding, const DoctorBackend *backend, Str field,
+                       Value patch) {
     Arena *arena = finding->report->arena;
-    Value entry = MAP_OF(arena, FIELD("port", value_int(backend->port)),
-                         FIELD("targetPort", value_int(port)));
-    Value patch = value_with_path(arena, NO_VALUE, "spec.ports", LIST_OF(arena, entry));
     finding_command(finding, "kubectl -n % patch service % -p %",
                     WORDS(backend->namespace_name, backend->name, json_text(arena, patch)));
+    finding_changes(finding, (DoctorChange){fix_object_key(arena, STR("service"),
+                                                           backend->namespace_name, backend->name),
+                                            field});
+}
+
+// Another port of the Service that already leads to `port` of the pods, or absent.
+static Value service_port_to(const DoctorBackend *backend, int64_t port) {
+    Value ports = value_path(backend->service.value, "spec.ports");
+    Value pod =
+        backend->endpoints.len ? backend->endpoints.items[0].pod : value_at(backend->pods.value, 0);
+    for (size_t i = 0; i < value_item_count(ports); i++)
+        if (!value_same(ports.items[i], backend->service_port) &&
+            pod_resolve_port(pod, value_field(ports.items[i], "targetPort")) == port)
+            return value_field(ports.items[i], "port");
+    return NO_VALUE;
+}
+
+void fix_target_port(DoctorFinding *finding, const DoctorBackend *backend, int64_t port) {
+    Arena *arena = finding->report->arena;
+    Value other = service_port_to(backend, port);
+    if (value_exists(other)) {
+        fix_patch_webhook(finding, finding->webhook, "clientConfig/service/port", other);
+        finding_fix(finding, "The Service's port %d already leads there, so it needs no change.",
+                    (int)other.integer);
+    } else {
+        Value entry = MAP_OF(arena, FIELD("port", value_int(backend->port)),
+                             FIELD("targetPort", value_int(port)));
+        fix_patch_service(finding, backend, str_format(arena, "/ports/%d", (int)backend->port),
+                          value_with_path(arena, NO_VALUE, "spec.ports", LIST_OF(arena, entry)));
+        if (service_port_is_auxiliary(backend->service_port))
+            finding_withhold(finding, "By its name, that port of the Service has other users. Give "
+                                      "the webhook a port of its own instead.");
+    }
+    if (doctor_live_endpoint(finding->webhook) || doctor_call_succeeded(finding->webhook))
+        finding_withhold(finding, "Some calls succeed on the present port, and would then fail.");
+}
+
+// kubectl can roll these out. Any other owner of a pod has no template, or ignores changes to it.
+static Str workload_with_template(Arena *arena, Value pod) {
+    Str workload = pod_workload(arena, pod), kind, name;
+    str_cut(workload, '/', &kind, &name);
+    return str_is_one_of(kind, "deployment statefulset daemonset") ? workload : STR("");
+}
+
+static void note_template_change(DoctorFinding *finding, const DoctorBackend *backend, Str workload,
+                                 Str field, bool fails_if_repeated) {
+    Str object = fix_object_key(finding->report->arena, workload, backend->namespace_name, STR(""));
+    finding_changes(finding, (DoctorChange){object, field, .fails_if_repeated = fails_if_repeated});
+}
+
+void fix_pod_template(DoctorFinding *finding, const DoctorBackend *backend, Value pod, Str field,
+                      Value template) {
+    Arena *arena = finding->report->arena;
+    Str workload = workload_with_template(arena, pod);
+    if (!workload.len)
+        return;
+    Value patch = value_with_path(arena, NO_VALUE, "spec.template", template);
+    finding_command(finding, "kubectl -n % patch % -p %",
+                    WORDS(backend->namespace_name, workload, json_text(arena, patch)));
+    note_template_change(finding, backend, workload, field, false);
+}
+
+// Whether a webhook reaches this port of the pod through another Service, or another of its ports.
+static bool is_port_shared(const DoctorEvidence *evidence, const DoctorBackend *backend, Value pod,
+                           int64_t port) {
+    for (size_t i = 0; i < evidence->backends.len; i++) {
+        const DoctorBackend *other = evidence->backends.items[i];
+        if (other == backend || !str_eq(other->namespace_name, backend->namespace_name))
+            continue;
+        for (size_t j = 0; j < other->endpoints.len; j++)
+            if (other->endpoints.items[j].port == port &&
+                str_eq(other->endpoints.items[j].pod_name, object_name(pod)))
+                return true;
+    }
+    return false;
+}
+
+void fix_guard_listener(DoctorFinding *finding, const DoctorBackend *backend, Value pod,
+                        int64_t old_port) {
+    if (pod_probes_port(pod, old_port))
+        finding_withhold(finding, "Move the pods' probes too, which test port %d.", (int)old_port);
+    if (is_port_shared(finding->report->evidence, backend, pod, old_port))
+        finding_withhold(finding, "Another webhook uses port %d of these pods, and must move too.",
+                         (int)old_port);
 }
 
 // The command prints only the one argument or variable, since the others may hold secrets.
 bool fix_listener(DoctorFinding *finding, const DoctorBackend *backend, Value pod,
                   const PodPortSetting *setting, int64_t port) {
     Arena *arena = finding->report->arena;
-    Str workload = pod_workload(arena, pod), text = setting->text;
+    Str workload = workload_with_template(arena, pod), text = setting->text;
     if (!setting->port || !workload.len)
         return false;
     while (text.len && char_is_digit(text.ptr[text.len - 1]))
@@ -209,6 +292,8 @@ bool fix_listener(DoctorFinding *finding, const DoctorBackend *backend, Value po
             finding, "kubectl -n % set env % -c % %",
             WORDS(backend->namespace_name, workload, setting->container,
                   str_format(arena, "%.*s=%.*s", STR_ARG(setting->name), STR_ARG(text))));
+        note_template_change(finding, backend, workload, str_concat(arena, STR("/"), setting->name),
+                             false);
         return true;
     }
     Str path = str_format(arena, "/spec/template/spec/containers/%zu/%s/%zu",
@@ -218,15 +303,20 @@ bool fix_listener(DoctorFinding *finding, const DoctorBackend *backend, Value po
                 fix_patch_operation(arena, "replace", path, value_string(text)));
     finding_command(finding, "kubectl -n % patch % --type=json -p %",
                     WORDS(backend->namespace_name, workload, json_text(arena, patch)));
+    note_template_change(finding, backend, workload, path, true);
     return true;
 }
 
 void fix_restart(DoctorFinding *finding, const DoctorBackend *backend,
                  const DoctorEndpoint *endpoint) {
-    Str workload = endpoint ? pod_workload(finding->report->arena, endpoint->pod) : STR("");
-    if (workload.len && !str_has_prefix(workload, STR("replicaset/")))
-        finding_command(finding, "kubectl -n % rollout restart %",
-                        WORDS(backend->namespace_name, workload));
+    Str workload =
+        endpoint ? workload_with_template(finding->report->arena, endpoint->pod) : STR("");
+    if (!workload.len)
+        return;
+    finding_command(finding, "kubectl -n % rollout restart %",
+                    WORDS(backend->namespace_name, workload));
+    // kubectl refuses a second restart within the same second.
+    note_template_change(finding, backend, workload, STR("/restartedAt"), true);
 }
 
 Str fix_label_argument(Arena *arena, Str key, Value value) {

@@ -8,6 +8,9 @@
 // One operation of a JSON Patch. `value` may be absent.
 Value fix_patch_operation(Arena *arena, const char *op, Str path, Value value);
 
+// The `object` of a DoctorChange.
+Str fix_object_key(Arena *arena, Str resource, Str namespace_name, Str name);
+
 // Adds the command that applies a JSON Patch to a cluster-scoped object.
 void fix_patch_object(DoctorFinding *finding, Value document, Value operations);
 
@@ -50,13 +53,26 @@ Str fix_describe_image(Arena *arena, const DoctorWebhook *webhook);
 // Joins names for a sentence: "a, b and c", or "a, b, c, d, e and 4 more".
 Str doctor_join_names(Arena *arena, const StrVec *names);
 
-// Adds the command that points the Service's targetPort at `port`.
+// Adds the command that patches the backend's Service. `field` is that of its DoctorChange.
+void fix_patch_service(DoctorFinding *finding, const DoctorBackend *backend, Str field,
+                       Value patch);
+
+// Adds the command that merges `template` into the template of the pod's workload, if it has one.
+void fix_pod_template(DoctorFinding *finding, const DoctorBackend *backend, Value pod, Str field,
+                      Value template);
+
+// Adds the command that sends the finding's webhook to `port` of its pods. That changes the
+// Service's targetPort, unless another of the Service's ports leads there already.
 void fix_target_port(DoctorFinding *finding, const DoctorBackend *backend, int64_t port);
 
 // Adds the command that makes the process listen on `port`. Returns false if there is no such
 // command.
 bool fix_listener(DoctorFinding *finding, const DoctorBackend *backend, Value pod,
                   const PodPortSetting *setting, int64_t port);
+
+// Withholds the finding's commands if something else needs the listener to stay on its old port.
+void fix_guard_listener(DoctorFinding *finding, const DoctorBackend *backend, Value pod,
+                        int64_t old_port);
 
 // Adds the command that restarts the workload of an endpoint, if it has one.
 void fix_restart(DoctorFinding *finding, const DoctorBackend *backend,

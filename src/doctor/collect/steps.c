@@ -18,7 +18,7 @@ static const struct {
     // This stage takes a full probe timeout if any packets are dropped.
     {"probing webhooks",
      {collect_proxy_probes, collect_dry_runs, collect_handshakes, collect_pod_updates,
-      collect_evaluations}},
+      collect_evaluations, collect_stored_conversions}},
     {"following up", {collect_metrics_after, collect_shadow_webhooks, collect_variants_by_dry_run}},
     // This stage sends no requests.
     {"concluding", {collect_call_outcomes, collect_rechecked_evaluations}},

@@ -17,6 +17,8 @@ typedef void DoctorCollectStep(DoctorCollector *collector);
 
 // These list the webhook configurations, list the CRDs, and ask who the user is.
 DoctorCollectStep collect_configurations, collect_crds, collect_user;
+// Reads /version, which collect_backends needs.
+DoctorCollectStep collect_version;
 // Reads discovery, the version, Namespaces and a few Nodes, and then runs collect_policy_lists.
 DoctorCollectStep collect_cluster_info;
 // Lists the in-tree policies and their bindings. It needs discovery.
@@ -27,8 +29,9 @@ DoctorCollectStep collect_webhooks;
 DoctorCollectStep collect_backends, collect_events_and_control_plane, collect_samples,
     collect_policy_params, collect_existing_objects, collect_argo, collect_secrets,
     collect_metrics_before, collect_proxy_probes, collect_dry_runs, collect_handshakes,
-    collect_pod_updates, collect_evaluations, collect_metrics_after, collect_shadow_webhooks,
-    collect_variants_by_dry_run, collect_call_outcomes, collect_rechecked_evaluations;
+    collect_pod_updates, collect_stored_conversions, collect_evaluations, collect_metrics_after,
+    collect_shadow_webhooks, collect_variants_by_dry_run, collect_call_outcomes,
+    collect_rechecked_evaluations;
 
 // Like collect_argo, for doctor/preinstall.h. It depends on no other step.
 DoctorCollectStep collect_argo_expecting_ttl;

@@ -6,6 +6,10 @@
 // older Event describes a problem that is over.
 #define EVENT_MAX_AGE_SECONDS (20 * 60)
 
+// Minor versions of Kubernetes.
+#define CALL_METRIC_SINCE 23
+#define FAIL_OPEN_METRIC_SINCE 24
+
 Value evidence_namespace(const DoctorEvidence *evidence, Str name) {
     return value_get(evidence->namespace_index, name);
 }
@@ -69,6 +73,15 @@ bool backend_has_pods(const DoctorBackend *backend) {
            !(str_is(backend->namespace_name, "default") && str_is(backend->name, "kubernetes"));
 }
 
+bool backend_is_on_one_node(const DoctorBackend *backend) {
+    for (size_t i = 1; i < backend->ready_count; i++) {
+        Str node = backend->endpoints.items[i].node;
+        if (!node.len || !str_eq(node, backend->endpoints.items[0].node))
+            return false;
+    }
+    return backend->ready_count > 0;
+}
+
 Value backend_selector(Arena *arena, const DoctorBackend *backend) {
     return selector_of_labels(arena, value_path(backend->service.value, "spec.selector"));
 }
@@ -117,20 +130,12 @@ DoctorCloud evidence_cloud(const DoctorEvidence *evidence) {
     return cloud;
 }
 
-// A number in /version, which some providers follow with a "+". It is 0 if there is none.
-static uint64_t leading_number(Str text) {
-    size_t digits = 0;
-    uint64_t number;
-    while (digits < text.len && char_is_digit(text.ptr[digits]))
-        digits++;
-    return number_parse_uint(str_slice(text, 0, digits), 10, &number) ? number : 0;
-}
-
 bool evidence_is_older_than(const DoctorEvidence *evidence, uint64_t minor) {
-    Str release = value_text(evidence->version, "gitVersion");
-    uint64_t own = str_take_prefix(&release, STR("v1.")) ? leading_number(release) : 0;
-    own = own ? own : leading_number(value_text(evidence->version, "minor"));
-    return own && own < minor;
+    Str text = value_text(evidence->version, "gitVersion");
+    if (!str_take_prefix(&text, STR("v1.")))
+        text = value_text(evidence->version, "minor"); // "34", or "34+" on some clouds
+    uint64_t own;
+    return number_parse_uint(str_take_digits(&text, 4), 10, &own) && own > 0 && own < minor;
 }
 
 bool evidence_asks_about(const DoctorEvidence *evidence, Str name) {
@@ -204,6 +209,29 @@ double metrics_count(const DoctorMetrics *metrics, const char *name, const Docto
     return sum;
 }
 
+static bool has_series(const DoctorMetrics *metrics, const char *name) {
+    for (size_t i = 0; i < metrics->counters.len; i++)
+        if (str_is(metrics->counters.items[i].name, name))
+            return true;
+    return false;
+}
+
+// Why the API server cannot have this counter, or NULL. A counter has no series until it first
+// counts. But every call is timed, so a server that has timed calls and counted none lacks it.
+static const char *why_no_counter(const DoctorEvidence *evidence, const char *name) {
+    const DoctorMetrics *metrics = &evidence->metrics_after;
+    bool is_calls = strcmp(name, "webhook_request_total") == 0;
+    if ((!is_calls && strcmp(name, "webhook_fail_open_count") != 0) || has_series(metrics, name))
+        return NULL;
+    if (!evidence_is_older_than(evidence, is_calls ? CALL_METRIC_SINCE : FAIL_OPEN_METRIC_SINCE) &&
+        (has_series(metrics, "webhook_request_total") ||
+         !has_series(metrics, "webhook_admission_duration_seconds_count")))
+        return NULL;
+    return is_calls ? "this API server lacks the metric for calls, which came in Kubernetes 1.23"
+                    : "this API server lacks the metric for failing open, which came in "
+                      "Kubernetes 1.24";
+}
+
 KubeFetchStatus metrics_growth(const DoctorEvidence *evidence, const char *name,
                                const DoctorWebhook *webhook, const char *label, double *out) {
     const DoctorMetrics *before = &evidence->metrics_before, *after = &evidence->metrics_after;
@@ -214,6 +242,9 @@ KubeFetchStatus metrics_growth(const DoctorEvidence *evidence, const char *name,
     if (before->process_start != after->process_start)
         return kube_fetch_failed(
             STR("the two readings of /metrics came from different API servers"));
+    const char *lack = why_no_counter(evidence, name);
+    if (lack)
+        return kube_fetch_failed(str_from(lack));
     *out = metrics_count(after, name, webhook, label) - metrics_count(before, name, webhook, label);
     return (KubeFetchStatus){KUBE_FETCH_OK};
 }

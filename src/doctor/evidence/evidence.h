@@ -78,16 +78,19 @@ typedef struct {
     bool examined; // at least one of its webhooks is examined
     KubeFetched service;
     Value service_port;            // its entry in spec.ports, or absent
-    KubeFetched slices;            // EndpointSlices
+    KubeFetched slices;            // EndpointSlices, or on older servers Endpoints in their form
     KubeFetched pods;              // the pods that the Service selects
     VEC(DoctorEndpoint) endpoints; // ready ones first
     size_t ready_count;
+    // The API server is one that routes by Endpoints, and only EndpointSlices have a ready address.
+    bool lacks_endpoints;
 
     // These are fetched only when they could explain a fault.
     KubeFetched same_name_services;   // Services of this name in any namespace
     KubeFetched workloads;            // Deployments, StatefulSets and DaemonSets in the namespace
     KubeFetched network_policies;     // in the namespace
     KubeFetched peer_authentications; // Istio's, in the namespace and in istio-system
+    KubeFetched budgets, autoscalers; // in the namespace, if the pods are all on one node
 
     KubeFetchStatus secrets;        // needs --read-secrets
     VEC(DoctorChain) stored_chains; // from the Secrets that the pods mount; keys are never kept
@@ -104,6 +107,9 @@ static inline size_t backend_probed_count(const DoctorBackend *backend) {
 // False for an ExternalName Service, and for default/kubernetes, which the API server calls over
 // loopback.
 bool backend_has_pods(const DoctorBackend *backend);
+
+// Whether it has one ready endpoint, or several that are on the same node.
+bool backend_is_on_one_node(const DoctorBackend *backend);
 
 // The Service's selector, as a label selector.
 Value backend_selector(Arena *arena, const DoctorBackend *backend);
@@ -167,6 +173,7 @@ typedef struct DoctorVariants DoctorVariants;         // doctor/samples/variants
 typedef struct DoctorPodUpdates DoctorPodUpdates;     // doctor/samples/variants.h
 typedef struct DoctorPolicy DoctorPolicy;             // doctor/evidence/policies.h
 typedef struct DoctorExistingKind DoctorExistingKind; // doctor/evidence/existing_objects.h
+typedef struct DoctorConversions DoctorConversions;   // doctor/evidence/conversions.h
 typedef struct DoctorArgo DoctorArgo;                 // doctor/evidence/argo.h
 
 typedef enum {
@@ -208,8 +215,9 @@ typedef struct {
     VEC(DoctorCallFailure) failures;
     Str proof; // what shows that a call from the API server has just succeeded, or empty
 
-    DoctorVariants *variants;      // NULL for a conversion
-    DoctorPodUpdates *pod_updates; // NULL unless it mutates Pods on UPDATE
+    DoctorVariants *variants;       // NULL for a conversion
+    DoctorConversions *conversions; // NULL unless it is a conversion that can be called
+    DoctorPodUpdates *pod_updates;  // NULL unless it mutates Pods on UPDATE
 } DoctorWebhook;
 
 typedef VEC(DoctorWebhook) DoctorWebhookVec;
@@ -321,7 +329,8 @@ Value event_about(const DoctorEvidence *evidence, int64_t since, Str one, Str ot
 double metrics_count(const DoctorMetrics *metrics, const char *name, const DoctorWebhook *webhook,
                      const char *label);
 
-// How much that sum grew during the probes. *out is 0 unless the result is OK.
+// How much that sum grew during the probes. *out is 0 unless the result is OK, which it is not if
+// the API server is too old to have the counter.
 KubeFetchStatus metrics_growth(const DoctorEvidence *evidence, const char *name,
                                const DoctorWebhook *webhook, const char *label, double *out);
 

@@ -85,6 +85,10 @@ Str doctor_webhook_target(Arena *arena, const DoctorWebhook *webhook) {
                       STR_ARG(value_text(service, "name")), (int)webhook->port);
 }
 
+bool doctor_same_address(const DoctorWebhook *a, const DoctorWebhook *b) {
+    return str_eq(a->host, b->host) && a->port == b->port && str_eq(a->path, b->path);
+}
+
 Str doctor_field_manager(Arena *arena, const DoctorWebhook *webhook, const char *field) {
     Buf pointer = buf_in(arena);
     if (webhook->kind == WEBHOOK_CONVERSION) {

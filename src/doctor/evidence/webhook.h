@@ -18,6 +18,9 @@ Str doctor_webhook_pointer(Arena *arena, const DoctorWebhook *webhook, const cha
 // The webhook's Service and port, as in "hooks/web:443", or the origin of its URL.
 Str doctor_webhook_target(Arena *arena, const DoctorWebhook *webhook);
 
+// Whether both webhooks are called at the same host, port and path.
+bool doctor_same_address(const DoctorWebhook *a, const DoctorWebhook *b);
+
 // The field manager that last wrote a field of the webhook, such as "namespaceSelector", or empty.
 Str doctor_field_manager(Arena *arena, const DoctorWebhook *webhook, const char *field);
 

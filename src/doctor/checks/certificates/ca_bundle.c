@@ -2,16 +2,51 @@
 // certificate, or lacks the CA that signed the webhook's certificate.
 #include "base/base64.h"
 #include "doctor/checks/certificates/chains.h"
+#include "doctor/checks/responses/duplicates.h"
+#include "doctor/evidence/namesakes.h"
 
 static bool verifies(const DoctorChain *chain, const DoctorChain *roots, Diag *diag) {
     return cert_verify_signatures((Pem){chain->source, chain->pem},
                                   (Pem){roots->source, roots->pem}, diag);
 }
 
-// The fix offers only a CA from the webhook's own Secret. A CA that a server presents cannot be
-// trusted.
-static bool fix_from_secret(DoctorFinding *finding, const DoctorWebhook *webhook,
-                            const DoctorChains *chains) {
+// A pod whose certificate was not seen may still need the present CA, so that one is kept.
+static void fix_bundle(DoctorFinding *finding, const DoctorWebhook *webhook,
+                       const DoctorChains *chains, Str roots) {
+    Arena *arena = finding->report->arena;
+    if (!chains->were_served ||
+        (webhook->backend && chains->to_check.len < webhook->backend->ready_count))
+        roots = str_concat(arena, chains->bundle.pem, roots);
+    fix_patch_webhook(finding, webhook, "clientConfig/caBundle",
+                      value_string(base64_text(arena, roots)));
+    if (webhook->kind == WEBHOOK_MUTATING && duplicate_of(finding->report->evidence, webhook))
+        finding_withhold(finding, "It is registered twice, so it would then be called twice.");
+}
+
+// Another registration of the same server, whose calls succeed, has a CA that is right.
+static bool fix_from_neighbour(DoctorFinding *finding, const DoctorWebhook *webhook,
+                               const DoctorChains *chains) {
+    const DoctorEvidence *evidence = finding->report->evidence;
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        const DoctorWebhook *other = &evidence->webhooks.items[i];
+        if (!doctor_call_succeeded(other) || other->failures.len ||
+            !str_eq(other->host, webhook->host) || other->port != webhook->port)
+            continue;
+        Str roots = chains_of(finding->report->arena, other).bundle.pem;
+        if (!roots.len || str_contains(chains->bundle.pem, roots))
+            continue;
+        finding_fix(finding, "%.*s calls the same server with success. Install its CA:",
+                    STR_ARG(other->configuration));
+        fix_bundle(finding, webhook, chains, roots);
+        return true;
+    }
+    return false;
+}
+
+// The fix offers only a CA from the webhook's own Secret, or from another registration. A CA that a
+// server presents cannot be trusted.
+static bool fix_from_known_ca(DoctorFinding *finding, const DoctorWebhook *webhook,
+                              const DoctorChains *chains) {
     for (size_t i = 0;
          chains->to_check.len && webhook->backend && i < webhook->backend->stored_roots.len; i++) {
         const DoctorChain *roots = &webhook->backend->stored_roots.items[i];
@@ -21,11 +56,10 @@ static bool fix_from_secret(DoctorFinding *finding, const DoctorWebhook *webhook
         if (!fits_all)
             continue;
         finding_fix(finding, "Install the CA from %.*s:", STR_ARG(roots->source));
-        fix_patch_webhook(finding, webhook, "clientConfig/caBundle",
-                          value_string(base64_text(finding->report->arena, roots->pem)));
+        fix_bundle(finding, webhook, chains, roots->pem);
         return true;
     }
-    return false;
+    return fix_from_neighbour(finding, webhook, chains);
 }
 
 static void add_last_writer(DoctorFinding *finding, const DoctorWebhook *webhook) {
@@ -93,7 +127,7 @@ static void ca_bundle_missing(DoctorReport *report, const DoctorWebhook *webhook
         finding_evidence(finding, "it was encoded as base64 twice");
     add_last_writer(finding, webhook);
     finding_failure(finding, failure);
-    if (!explain_injection(finding, webhook) && !fix_from_secret(finding, webhook, &chains))
+    if (!explain_injection(finding, webhook) && !fix_from_known_ca(finding, webhook, &chains))
         finding_fix(finding, "Put the CA that signed its certificate in clientConfig.caBundle.%.*s",
                     STR_ARG(suggest_read_secrets(report->evidence, webhook)));
     if (!is_empty)
@@ -108,17 +142,18 @@ const DoctorCheck check_ca_bundle_missing = {"ca-bundle-missing", ca_bundle_miss
 static void fix_mismatch(DoctorFinding *finding, const DoctorWebhook *webhook,
                          const DoctorChains *chains, const DoctorServedChain *bad,
                          size_t bad_count) {
-    if (bad && bad->endpoint && chains->stored &&
+    const DoctorEndpoint *endpoint = bad ? bad->endpoint : doctor_first_endpoint(webhook);
+    if (endpoint && chains->stored && (bad || !chains->were_served) &&
         verifies(chains->stored, &chains->bundle, &(Diag){0})) {
         finding_evidence(finding, "the one in %.*s does verify", STR_ARG(chains->stored->source));
         finding_fix(finding, "Restart the pods, which serve an old certificate:");
-        fix_restart(finding, webhook->backend, bad->endpoint);
-    } else if (bad_count < chains->to_check.len) {
+        chains_fix_by_restart(finding, chains, endpoint);
+    } else if (bad && bad_count < chains->to_check.len) {
         finding_evidence(finding, "the other %zu of %zu pods serve one that does",
                          chains->to_check.len - bad_count, chains->to_check.len);
         finding_effect(finding, "the calls that go to such a pod fail");
         finding_fix(finding, "Make all replicas share one Secret, and restart those that differ.");
-    } else if (!fix_from_secret(finding, webhook, chains)) {
+    } else if (!fix_from_known_ca(finding, webhook, chains)) {
         finding_fix(finding,
                     "Restart the pods if they serve an old certificate. If not, put the CA "
                     "that signed it in caBundle.%.*s",
@@ -152,7 +187,9 @@ static void ca_mismatch(DoctorReport *report, const DoctorWebhook *webhook) {
         if (!verifies(chains.to_check.items[i].chain, &chains.bundle, &(Diag){0}) && !bad_count++)
             bad = &chains.to_check.items[i];
     if (!bad && (!failure || (failure->seen_in == FAILURE_IN_EVENT && chains.were_served))) {
-        chains_require(report, webhook, &chains);
+        chains_require(report, webhook, &chains,
+                       SYMPTOM_BIT(SYMPTOM_UNKNOWN_AUTHORITY) |
+                           SYMPTOM_BIT(SYMPTOM_UNFIT_CERTIFICATE));
         return;
     }
     DoctorFinding *finding =
@@ -168,6 +205,16 @@ static void ca_mismatch(DoctorReport *report, const DoctorWebhook *webhook) {
             STR_ARG(chains_format_date(report->arena, chains.bundle.certs.items[i].not_before)));
     add_last_writer(finding, webhook);
     finding_failure(finding, failure);
+    const DoctorWebhook *namesake = namesake_in_doubt(report->arena, report->evidence, webhook);
+    if (namesake)
+        finding_evidence(
+            finding,
+            "the error could also be that of the same name in %.*s, whose caBundle was "
+            "written later; --twin or --dial tells them apart",
+            STR_ARG(namesake->configuration));
+    if (!bad && webhook->backend && webhook->backend->ready_count > 1)
+        finding_evidence(finding, "the call reached one of its %zu pods, and the others may differ",
+                         webhook->backend->ready_count);
     if (!failure && !chains.were_served && doctor_call_succeeded(webhook)) {
         finding->severity = SEVERITY_WARNING;
         finding_effect(finding, "calls succeed now, and will fail once the pods serve this one");

@@ -60,7 +60,7 @@ static bool report_expired_leaf(DoctorReport *report, const DoctorWebhook *webho
         if (chains_secret_is_newer(chains, candidate->chain)) {
             finding_evidence(finding, "%.*s holds a newer one", STR_ARG(chains->stored->source));
             finding_fix(finding, "Restart the pods, which do not load it by themselves:");
-            fix_restart(finding, webhook->backend, candidate->endpoint);
+            chains_fix_by_restart(finding, chains, candidate->endpoint);
         } else if (now > leaf->not_after) {
             finding_fix(finding,
                         "Renew it, and restart the pods if they do not load it by themselves.");
@@ -87,7 +87,9 @@ static void report_expired_call(DoctorReport *report, const DoctorWebhook *webho
     finding_fix(finding, is_renewed
                              ? "Restart the pods, which do not load it by themselves."
                              : "Renew it. If its Secret is newer already, restart the pods.");
-    fix_restart(finding, webhook->backend, doctor_first_endpoint(webhook));
+    chains_fix_by_restart(finding, chains, doctor_first_endpoint(webhook));
+    if (!is_renewed)
+        finding_only_suggest(finding);
 }
 
 static void cert_expired(DoctorReport *report, const DoctorWebhook *webhook) {
@@ -104,8 +106,8 @@ static void cert_expired(DoctorReport *report, const DoctorWebhook *webhook) {
         return;
     } else if (failure && (failure->seen_in != FAILURE_IN_EVENT || !chains.were_served)) {
         report_expired_call(report, webhook, &chains, failure);
-    } else if (!calls_get_past(webhook, SYMPTOM_BIT(SYMPTOM_EXPIRED))) {
-        chains_require(report, webhook, &chains);
+    } else {
+        chains_require(report, webhook, &chains, SYMPTOM_BIT(SYMPTOM_EXPIRED));
     }
 }
 
@@ -141,7 +143,7 @@ static bool report_if_stale(DoctorReport *report, const DoctorWebhook *webhook,
         STR_ARG(chains_format_date(report->arena, candidate->chain->certs.items->not_after)));
     finding_effect(finding, "calls will fail from then on");
     finding_fix(finding, "Restart the pods, which do not load it by themselves:");
-    fix_restart(finding, webhook->backend, candidate->endpoint);
+    chains_fix_by_restart(finding, chains, candidate->endpoint);
     return true;
 }
 
@@ -206,8 +208,7 @@ static void cert_name_mismatch(DoctorReport *report, const DoctorWebhook *webhoo
         misnamed_chain(report->evidence, webhook, &chains, seen.failure != NULL);
     if (!bad.chain &&
         (!seen.failure || (seen.failure->seen_in == FAILURE_IN_EVENT && chains.were_served))) {
-        if (!calls_get_past(webhook, seen.symptoms))
-            chains_require(report, webhook, &chains);
+        chains_require(report, webhook, &chains, seen.symptoms);
         return;
     }
     DoctorFinding *finding = doctor_error(

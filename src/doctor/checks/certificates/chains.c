@@ -1,6 +1,7 @@
 #include "doctor/checks/certificates/chains.h"
 
 #include "data/scalar/time_text.h"
+#include "doctor/evidence/namesakes.h"
 
 static const DoctorChain *stored_chain(const DoctorWebhook *webhook) {
     const DoctorBackend *backend = webhook->backend;
@@ -63,10 +64,65 @@ Str chains_why_unknown(const DoctorEvidence *evidence, const DoctorWebhook *webh
     return STR("seeing the served certificate needs --dial or --read-secrets");
 }
 
-void chains_require(DoctorReport *report, const DoctorWebhook *webhook,
-                    const DoctorChains *chains) {
-    if (!chains->to_check.len && !calls_get_past(webhook, SYMPTOM_BIT(SYMPTOM_UNFIT_CERTIFICATE)))
+// A call that succeeds now does not show that such a failure is over, since it may have gone to
+// another replica.
+static void report_recent_failure(DoctorReport *report, const DoctorWebhook *webhook,
+                                  uint32_t symptoms) {
+    const DoctorEvidence *evidence = report->evidence;
+    int64_t since = doctor_last_change(webhook);
+    for (size_t i = 0; i < value_item_count(evidence->events.value); i++) {
+        Value event = evidence->events.value.items[i];
+        Str message = value_text(event, "message");
+        if (!str_eq(symptom_failed_webhook(message), webhook->name) ||
+            !str_contains(message, webhook->host) ||
+            !(symptoms & SYMPTOM_BIT(symptom_of(message))) ||
+            !event_is_current(evidence, event, since) ||
+            namesake_takes_blame(report->arena, evidence, webhook, symptom_of(message)))
+            continue;
+        DoctorFinding *finding = doctor_finding(
+            report, webhook, SEVERITY_WARNING,
+            "the API server has recently refused the certificate of one of its pods");
+        finding_event(finding, event);
+        finding_effect(finding, "unless that has been mended, the calls that go to that pod fail");
+        finding_fix(finding,
+                    "Find the pod with --dial, from a machine on the pod network. Make all "
+                    "replicas share one Secret, and restart those that differ.");
+        return;
+    }
+}
+
+void chains_require(DoctorReport *report, const DoctorWebhook *webhook, const DoctorChains *chains,
+                    uint32_t symptoms) {
+    size_t replicas = webhook->backend ? webhook->backend->ready_count : 0;
+    size_t seen = chains->were_served ? chains->to_check.len : 0;
+    if (!chains->to_check.len && !calls_get_past(webhook, symptoms)) {
         doctor_unchecked_no_call(report, webhook);
+    } else if (replicas > 1 && seen < replicas) {
+        doctor_unchecked(report, webhook,
+                         report->evidence->options.dial
+                             ? STR("not all of its pods could be dialled from here")
+                             : STR("a call reaches only one of its pods, and seeing the "
+                                   "certificate of each needs --dial"));
+        report_recent_failure(report, webhook, symptoms);
+    }
+}
+
+void chains_fix_by_restart(DoctorFinding *finding, const DoctorChains *chains,
+                           const DoctorEndpoint *endpoint) {
+    const DoctorWebhook *webhook = finding->webhook;
+    const DoctorChain *stored = chains->stored;
+    fix_restart(finding, webhook->backend, endpoint);
+    if (!stored)
+        finding_only_suggest(finding);
+    else if (!cert_covers(stored->certs.items, webhook->host) ||
+             stored->certs.items->not_after < finding->report->evidence->now ||
+             stored->certs.items->not_before > finding->report->evidence->now ||
+             !cert_verify_signatures((Pem){stored->source, stored->pem},
+                                     (Pem){chains->bundle.source, chains->bundle.pem}, &(Diag){0}))
+        finding_withhold(finding,
+                         "Do not restart them yet: the API server would refuse the certificate in "
+                         "%.*s, for its CA, its names or its dates.",
+                         STR_ARG(stored->source));
 }
 
 bool chains_secret_is_newer(const DoctorChains *chains, const DoctorChain *served) {

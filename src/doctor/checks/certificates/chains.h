@@ -22,9 +22,16 @@ typedef struct {
 
 DoctorChains chains_of(Arena *arena, const DoctorWebhook *webhook);
 
-// Records the running check as not made, unless a chain is known or a call got past certificate
-// verification.
-void chains_require(DoctorReport *report, const DoctorWebhook *webhook, const DoctorChains *chains);
+// Records the running check as not made, unless every replica's chain is known, or a call to the
+// only replica got past certificate verification. With several replicas, a recent Event with one of
+// `symptoms` becomes a warning.
+void chains_require(DoctorReport *report, const DoctorWebhook *webhook, const DoctorChains *chains,
+                    uint32_t symptoms);
+
+// Adds the command that restarts the pods so that they load the stored chain. It is withheld unless
+// that chain is known, and the API server would trust it.
+void chains_fix_by_restart(DoctorFinding *finding, const DoctorChains *chains,
+                           const DoctorEndpoint *endpoint);
 
 // Explains why no chain is known.
 Str chains_why_unknown(const DoctorEvidence *evidence, const DoctorWebhook *webhook);

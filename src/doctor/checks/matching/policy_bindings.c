@@ -50,6 +50,9 @@ static void report_orphan(DoctorReport *report, const PolicyBinding *binding,
                      LIST_OF(report->arena,
                              fix_patch_operation(report->arena, "replace", STR("/spec/policyName"),
                                                  value_string(meant->spec.name))));
+    if (meant->spec.param_kind.kind.len && !binding->param_ref.given)
+        finding_withhold(finding,
+                         "That policy takes params, so give the binding a paramRef first.");
 }
 
 static void report_unbound(DoctorReport *report, const DoctorPolicy *policy) {
@@ -79,6 +82,12 @@ static void report_unbound(DoctorReport *report, const DoctorPolicy *policy) {
                     ? "This puts it in force everywhere:"
                     : "This binds it to warn. Change Warn to Deny to enforce it:");
     finding_command(finding, "echo % | kubectl create -f -", WORDS(json_text(arena, binding)));
+    if (policy->spec.kind == POLICY_MUTATING)
+        finding_only_suggest(finding);
+    if (value_exists(value_item_where(report->evidence->binding_lists[policy->spec.kind].value,
+                                      "metadata.name", policy->spec.name)))
+        finding_withhold(finding,
+                         "A binding of another policy has that name, so choose a new one.");
 }
 
 static void find_unbound(DoctorReport *report) {
@@ -144,13 +153,17 @@ static void report_unserved_kind(DoctorReport *report, const DoctorPolicy *polic
             finding, policy->spec.document.value,
             LIST_OF(report->arena, fix_patch_operation(report->arena, "replace",
                                                        STR("/spec/paramKind"), corrected)));
+        // A kind of the same name in another group may belong to another product.
+        if (!str_eq(served.group, kind.group))
+            finding_only_suggest(finding);
         return;
     }
     finding_fix(finding, "Install the CRD of %.*s, or correct paramKind.", STR_ARG(kind.kind));
 }
 
 // With no namespace in paramRef, each namespace has params of its own.
-static StrVec namespaces_without(DoctorReport *report, const DoctorBinding *binding) {
+static StrVec namespaces_without(DoctorReport *report, const DoctorBinding *binding,
+                                 bool terminating) {
     const DoctorEvidence *evidence = report->evidence;
     MapBuilder having = {.arena = report->arena};
     for (size_t i = 0; i < value_item_count(binding->params.value); i++)
@@ -161,6 +174,7 @@ static StrVec namespaces_without(DoctorReport *report, const DoctorBinding *bind
         Value metadata = value_field(evidence->namespaces.value.items[i], "metadata");
         Str name = value_text(metadata, "name"), asked = evidence->options.namespace_name;
         if ((!asked.len || str_eq(asked, name)) &&
+            object_is_terminating(evidence->namespaces.value.items[i]) == terminating &&
             !value_exists(map_find(&having, value_string(name))) &&
             selector_matches(binding->criteria.namespace_selector, value_field(metadata, "labels")))
             (void)VEC_PUSH(report->arena, &out, name);
@@ -168,8 +182,8 @@ static StrVec namespaces_without(DoctorReport *report, const DoctorBinding *bind
     return out;
 }
 
-static void report_absent(DoctorReport *report, const DoctorAdmitter *admitter,
-                          const StrVec *places) {
+static DoctorFinding *report_absent(DoctorReport *report, const DoctorAdmitter *admitter,
+                                    const StrVec *places) {
     Arena *arena = report->arena;
     const PolicyParamRef *ref = &admitter->binding->spec.param_ref;
     Str kind = admitter->policy->spec.param_kind.kind, name = ref->name;
@@ -185,8 +199,78 @@ static void report_absent(DoctorReport *report, const DoctorAdmitter *admitter,
     finding_evidence(finding, "there is no %.*s", STR_ARG(buf_str(&what)));
     finding_evidence(finding, "parameterNotFoundAction is %s",
                      ref->deny_if_missing ? "Deny" : "Allow");
-    finding_fix(finding, "Create that %.*s, or correct paramRef:", STR_ARG(kind));
-    fix_kubectl(finding, "edit", admitter->binding->spec.document.value);
+    return finding;
+}
+
+// Nothing can be created in a Terminating namespace, so only deletions and the updates that remove
+// finalizers can still be refused there.
+static bool refuses_removal(const DoctorAdmitter *admitter) {
+    MatchRules rules = admitter->binding->criteria.rules;
+    unsigned operations = 0;
+    for (size_t i = 0; i < rules.len; i++)
+        operations |= rules.items[i].operations;
+    return admitter->binding->spec.param_ref.deny_if_missing &&
+           admitter->policy->spec.fails_closed &&
+           operations & (1u << OPERATION_DELETE | 1u << OPERATION_UPDATE);
+}
+
+static void advise_exclusion(DoctorFinding *finding, const DoctorBinding *binding,
+                             const StrVec *namespaces) {
+    static const char path[] = "namespaceSelector.matchExpressions";
+    Arena *arena = finding->report->arena;
+    Value document = binding->spec.document.value;
+    Value match = value_path(document, "spec.matchResources");
+    match = value_with_path(
+        arena, match, path,
+        list_appended(arena, value_path(match, path), fix_namespace_exclusion(arena, namespaces)));
+    finding_fix(finding, "To let the deletion finish, leave %.*s out of the binding until then:",
+                STR_ARG(doctor_join_names(arena, namespaces)));
+    fix_patch_object(
+        finding, document,
+        LIST_OF(arena, fix_patch_operation(arena, "add", STR("/spec/matchResources"), match)));
+}
+
+static void report_terminating(DoctorReport *report, const DoctorAdmitter *admitter,
+                               const StrVec *places) {
+    DoctorFinding *finding = report_absent(report, admitter, places);
+    finding_evidence(finding, "the params go with a namespace that is Terminating, and the API "
+                              "server forbids new ones there");
+    finding_effect(finding, "the requests that would empty the namespace are refused, so it stays "
+                            "Terminating");
+    advise_exclusion(finding, admitter->binding, places);
+}
+
+// `home` is the namespace that paramRef names, or empty.
+static void advise_on_absent(DoctorFinding *finding, const DoctorAdmitter *admitter, Str home) {
+    DoctorReport *report = finding->report;
+    const DoctorBinding *binding = admitter->binding;
+    Str kind = admitter->policy->spec.param_kind.kind;
+    Value namespace_object = evidence_namespace(report->evidence, home);
+    bool is_terminating = object_is_terminating(namespace_object);
+    if (is_terminating) {
+        finding_evidence(finding,
+                         "%.*s is Terminating, so the API server forbids new objects there",
+                         STR_ARG(home));
+        finding_fix(finding,
+                    "Put the %.*s in another namespace, and point paramRef at it. If the policy is "
+                    "being uninstalled too, delete it and its binding instead:",
+                    STR_ARG(kind));
+    } else if (home.len && !value_exists(namespace_object) &&
+               report->evidence->namespaces.fetch.state == KUBE_FETCH_OK) {
+        finding_evidence(finding, "there is no namespace %.*s either", STR_ARG(home));
+        finding_fix(finding, "Create that namespace and the %.*s in it, or correct paramRef:",
+                    STR_ARG(kind));
+    } else {
+        finding_fix(finding, "Create that %.*s, or correct paramRef:", STR_ARG(kind));
+    }
+    fix_kubectl(finding, "edit", binding->spec.document.value);
+    if (!is_terminating || !refuses_removal(admitter) ||
+        !selector_matches(binding->criteria.namespace_selector, object_labels(namespace_object)))
+        return;
+    advise_exclusion(finding, binding, &(StrVec){&home, 1});
+    // The exclusion does nothing for the binding's other namespaces.
+    if (namespaces_without(report, binding, false).len)
+        finding_only_suggest(finding);
 }
 
 static void check_params_visible(DoctorReport *report, const DoctorAdmitter *admitter) {
@@ -239,14 +323,18 @@ static void check_binding(DoctorReport *report, const DoctorAdmitter *admitter,
         (void)VEC_PUSH(report->arena, &places, ref->namespace_name);
     } else if (kind->namespaced && !binding->params.partial &&
                doctor_require_for(report, admitter, report->evidence->namespaces.fetch)) {
-        places = namespaces_without(report, binding);
+        StrVec terminating = namespaces_without(report, binding, true);
+        if (terminating.len && refuses_removal(admitter))
+            report_terminating(report, admitter, &terminating);
+        places = namespaces_without(report, binding, false);
         // Under Allow, a namespace opts in by having params.
         is_missing = places.len && (is_missing || ref->deny_if_missing ||
                                     report->evidence->options.namespace_name.len);
     }
     if (is_missing)
-        report_absent(report, admitter, &places);
-    else
+        advise_on_absent(report_absent(report, admitter, &places), admitter,
+                         kind->namespaced ? ref->namespace_name : STR(""));
+    else if (value_item_count(binding->params.value))
         check_params_visible(report, admitter);
 }
 

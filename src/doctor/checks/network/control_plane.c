@@ -1,6 +1,7 @@
 // doctor/checks/network/control_plane.c: tunnel-down, proxy-intercepts and pod-network-unreachable.
 // The control plane cannot reach the cluster network because of its konnectivity tunnel, an HTTP
 // proxy that takes its calls, or a missing route to pods.
+#include "data/build.h"
 #include "doctor/checks/network/observation.h"
 #include "doctor/pod_problem.h"
 
@@ -128,11 +129,15 @@ static void fix_host_network(DoctorFinding *finding, const DoctorWebhook *webhoo
                 "Run the webhook on its node's network, with dnsPolicy "
                 "ClusterFirstWithHostNet and on a free port other than the kubelet's 10250%s",
                 workload.len ? ":" : ".");
-    if (workload.len)
-        finding_command(finding, "kubectl -n % patch % -p %",
-                        WORDS(webhook->backend->namespace_name, workload,
-                              STR("{\"spec\":{\"template\":{\"spec\":{\"hostNetwork\":true,"
-                                  "\"dnsPolicy\":\"ClusterFirstWithHostNet\"}}}}")));
+    if (!endpoint)
+        return;
+    Arena *arena = finding->report->arena;
+    Value spec = MAP_OF(arena, FIELD("hostNetwork", value_bool(true)),
+                        FIELD("dnsPolicy", value_cstr("ClusterFirstWithHostNet")));
+    fix_pod_template(finding, webhook->backend, endpoint->pod, STR("/hostNetwork"),
+                     MAP_OF(arena, FIELD("spec", spec)));
+    // It lifts the pods' isolation, and their ports may be taken on the node.
+    finding_only_suggest(finding);
 }
 
 static void pod_network_unreachable(DoctorReport *report, const DoctorWebhook *webhook) {

@@ -72,16 +72,16 @@ static void explain_pods(DoctorFinding *finding, const DoctorBackend *backend) {
     }
     if (named > 0)
         return;
-    finding_evidence(finding, "its pods are ready, but no EndpointSlice lists them for this port");
+    finding_evidence(finding, "its pods are ready, but are not among its endpoints for this port");
     finding_fix(finding, "Check that kube-controller-manager runs, and that no webhook refuses its "
-                         "writes to EndpointSlices.");
+                         "writes to EndpointSlices or Endpoints.");
 }
 
 static void explain(DoctorFinding *finding, const DoctorBackend *backend) {
     if (backend->pods.fetch.state == KUBE_FETCH_NOT_FOUND) {
-        finding_evidence(finding, "it has no selector, and no EndpointSlice has a ready address");
-        finding_fix(finding, "Give the Service a selector, or write its EndpointSlice with a port "
-                             "of the same name.");
+        finding_evidence(finding, "it has no selector, and no ready address was written for it");
+        finding_fix(finding, "Give the Service a selector, or write its EndpointSlice (before "
+                             "Kubernetes 1.34, its Endpoints) with a port of the same name.");
     } else if (backend->pods.fetch.state == KUBE_FETCH_FAILED) {
         finding_fix(finding, "Look at the pods that it selects (that %.*s).",
                     STR_ARG(backend->pods.fetch.reason));
@@ -106,12 +106,41 @@ static void report_external_name(DoctorReport *report, const DoctorWebhook *webh
                 STR_ARG(host), (int)webhook->port, STR_ARG(webhook->path));
 }
 
+// Whether an older API server dials pods itself, and so needs Endpoints, shows only in its calls.
+static void report_only_slices(DoctorReport *report, const DoctorWebhook *webhook,
+                               const DoctorObservation *seen) {
+    const DoctorBackend *backend = webhook->backend;
+    if (!seen->failure && calls_get_past(webhook, seen->symptoms))
+        return;
+    DoctorFinding *finding = doctor_error(
+        report, webhook, "the Endpoints of the Service %.*s/%.*s have no ready address",
+        STR_ARG(backend->namespace_name), STR_ARG(backend->name));
+    finding_evidence(finding, "an EndpointSlice has one, but before Kubernetes 1.34 the API server "
+                              "routes by Endpoints");
+    finding_failure(finding, seen->failure);
+    if (!seen->failure && !calls_fail_open(report->evidence, webhook)) {
+        finding->severity = SEVERITY_WARNING;
+        finding_effect(finding, "calls fail if the API server dials pods and not the cluster IP, "
+                                "which could not be tried");
+    }
+    if (backend->pods.fetch.state == KUBE_FETCH_NOT_FOUND)
+        finding_fix(finding,
+                    "Give the Service a selector, or write an Endpoints object of its name "
+                    "with the addresses and ports of the EndpointSlice.");
+    else
+        finding_fix(finding,
+                    "Check that kube-controller-manager runs its endpoints controller, and "
+                    "that no webhook refuses its writes to Endpoints.");
+}
+
 static void no_ready_endpoints(DoctorReport *report, const DoctorWebhook *webhook) {
     const DoctorBackend *backend = webhook->backend;
     uint32_t symptoms = SYMPTOM_BIT(SYMPTOM_NO_ENDPOINTS);
     DoctorObservation seen = {symptoms, doctor_failed_call(webhook, SYMPTOM_NO_ENDPOINTS)};
     if (backend && !backend_has_pods(backend) && seen.failure)
         report_external_name(report, webhook, &seen);
+    if (backend && backend->lacks_endpoints)
+        report_only_slices(report, webhook, &seen);
     if (!backend || !backend_has_pods(backend) || backend->ready_count > 0)
         return;
     if (!seen.failure && !kube_fetch_answered(backend->slices.fetch)) {

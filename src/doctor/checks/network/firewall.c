@@ -58,6 +58,16 @@ static Str selecting_policies(Arena *arena, const DoctorBackend *backend,
     return str_join(arena, &names, ", ");
 }
 
+static bool isolates_every_pod(Arena *arena, const DoctorBackend *backend) {
+    for (size_t i = 0; i < value_item_count(backend->pods.value); i++) {
+        DoctorEndpoint endpoint = {.pod = backend->pods.value.items[i]};
+        bool unused;
+        if (!selecting_policies(arena, backend, &endpoint, &unused).len)
+            return false;
+    }
+    return true;
+}
+
 static void fix_network_policy(DoctorFinding *finding, const DoctorBackend *backend,
                                const DoctorEndpoint *endpoint) {
     Arena *arena = finding->report->arena;
@@ -67,7 +77,8 @@ static void fix_network_policy(DoctorFinding *finding, const DoctorBackend *back
     Value spec = MAP_OF(
         arena, FIELD("podSelector", selector_of_labels(arena, labels)),
         FIELD("ingress", LIST_OF(arena, MAP_OF(arena, FIELD("ports", LIST_OF(arena, port))))));
-    Str name = str_format(arena, "%.*s-from-api-server", STR_ARG(backend->name));
+    Str name =
+        str_format(arena, "%.*s-%d-from-api-server", STR_ARG(backend->name), (int)endpoint->port);
     Value policy = MAP_OF(arena, FIELD("apiVersion", value_cstr("networking.k8s.io/v1")),
                           FIELD("kind", value_cstr("NetworkPolicy")),
                           FIELD("metadata", MAP_OF(arena, FIELD("name", value_string(name)))),
@@ -75,8 +86,13 @@ static void fix_network_policy(DoctorFinding *finding, const DoctorBackend *back
     finding_fix(finding,
                 "Admit that port from anywhere, or from the control plane's addresses with "
                 "an ipBlock. Pod and namespace selectors do not match the API server:");
-    finding_command(finding, "echo % | kubectl -n % create -f -",
+    finding_command(finding, "echo % | kubectl -n % apply -f -",
                     WORDS(json_text(arena, policy), backend->namespace_name));
+    if (finding->severity != SEVERITY_ERROR)
+        finding_only_suggest(finding);
+    if (value_member_count(labels) == 0 || !isolates_every_pod(arena, backend))
+        finding_withhold(finding, "That would close the other ports of pods that no policy selects "
+                                  "yet, so narrow its podSelector.");
 }
 
 static void network_policy_blocks(DoctorReport *report, const DoctorWebhook *webhook) {
@@ -149,6 +165,7 @@ static void fix_by_moving(DoctorFinding *finding, const DoctorBackend *backend,
         finding_fix(finding,
                     "Or, if the webhook is what answers on port %d, use that:", (int)serving);
         fix_target_port(finding, backend, serving);
+        finding_only_suggest(finding);
         return;
     }
     if (!open || pod_uses_host_network(endpoint->pod))
@@ -161,6 +178,7 @@ static void fix_by_moving(DoctorFinding *finding, const DoctorBackend *backend,
                 (int)open, has_commands ? ":" : ". containerPort moves no listener.");
     if (fix_listener(finding, backend, endpoint->pod, &setting, open))
         fix_target_port(finding, backend, open);
+    fix_guard_listener(finding, backend, endpoint->pod, endpoint->port);
 }
 
 static void report_blocked(DoctorReport *report, const DoctorWebhook *webhook,

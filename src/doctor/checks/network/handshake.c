@@ -2,7 +2,6 @@
 // connection but the TLS handshake fails, because a service mesh intercepts it or the server does
 // not speak TLS properly.
 #include "data/build.h"
-#include "data/json.h"
 #include "doctor/checks/network/observation.h"
 
 #define EXCLUDED_PORTS "traffic.sidecar.istio.io/excludeInboundPorts"
@@ -86,13 +85,12 @@ static void fix_mesh(DoctorFinding *finding, const DoctorBackend *backend, Value
     finding_fix(finding,
                 "Make port %.*s permissive in the mesh's policy, or give the pods %s=%.*s%s",
                 STR_ARG(port), key, STR_ARG(value), workload.len ? ":" : ".");
-    Value patch = value_with_path(arena, NO_VALUE,
-                                  mesh == MESH_ISTIO_AMBIENT ? "spec.template.metadata.labels"
-                                                             : "spec.template.metadata.annotations",
-                                  MAP_OF(arena, FIELD(key, value_string(value))));
-    if (workload.len)
-        finding_command(finding, "kubectl -n % patch % -p %",
-                        WORDS(backend->namespace_name, workload, json_text(arena, patch)));
+    Value template = value_with_path(
+        arena, NO_VALUE, mesh == MESH_ISTIO_AMBIENT ? "metadata.labels" : "metadata.annotations",
+        MAP_OF(arena, FIELD(key, value_string(value))));
+    fix_pod_template(finding, backend, pod, STR("/mesh"), template);
+    if (mesh == MESH_ISTIO_AMBIENT)
+        finding_withhold(finding, "That takes all the pods' ports out of the mesh.");
 }
 
 // The pod proxy presents no client certificate, but the API server can be configured to present one

@@ -1,7 +1,6 @@
 // doctor/checks/network/listener.c: service-selects-wrong-pods and port-not-listening. Pods refuse
 // connections, because they are not the webhook's pods or because nothing listens on the port.
 #include "data/build.h"
-#include "data/json.h"
 #include "doctor/checks/network/observation.h"
 
 // ---- Stray pods ----
@@ -52,8 +51,12 @@ static void fix_selector(DoctorFinding *finding, const DoctorBackend *backend,
         Value patch =
             value_with_path(arena, NO_VALUE, "spec.selector", MAP_OF(arena, labels.members[i]));
         finding_fix(finding, "Narrow the Service's selector:");
-        finding_command(finding, "kubectl -n % patch service % -p %",
-                        WORDS(backend->namespace_name, backend->name, json_text(arena, patch)));
+        fix_patch_service(finding, backend, STR("/selector"), patch);
+        if (value_item_count(value_path(backend->service.value, "spec.ports")) > 1)
+            finding_withhold(finding, "The other pods may serve the Service's other ports. If so, "
+                                      "give the webhook a Service of its own.");
+        if (backend->ready_count > backend_probed_count(backend))
+            finding_withhold(finding, "Check that the pods which were not tried have that label.");
         return;
     }
     finding_fix(finding,
@@ -120,6 +123,9 @@ static void fix_by_setting(DoctorFinding *finding, const DoctorBackend *backend,
                 "no listener):",
                 (int)endpoint->port, STR_ARG(setting->name));
     fix_listener(finding, backend, endpoint->pod, setting, endpoint->port);
+    fix_guard_listener(finding, backend, endpoint->pod, setting->port);
+    if (doctor_call_succeeded(finding->webhook))
+        finding_only_suggest(finding);
 }
 
 static void fix_refusal(DoctorFinding *finding, const DoctorWebhook *webhook,
@@ -135,7 +141,7 @@ static void fix_refusal(DoctorFinding *finding, const DoctorWebhook *webhook,
     if (doctor_live_endpoint(webhook)) {
         finding_fix(finding, "Make the readiness probe test the webhook's own port, and see why "
                              "this pod does not serve:");
-        finding_command(finding, "kubectl -n % logs %",
+        finding_command(finding, "kubectl -n % logs % --all-containers --tail=50",
                         WORDS(backend->namespace_name, endpoint->pod_name));
     } else if (serving) {
         finding_evidence(finding, "port %d of the same pod answers over TLS", (int)serving);

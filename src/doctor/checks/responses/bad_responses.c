@@ -6,6 +6,7 @@
 #include "data/json.h"
 #include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
+#include "doctor/checks/responses/bad_conversions.h"
 #include "doctor/samples/sample.h"
 
 // The variants that take a webhook down other paths of its code than the sample does.
@@ -94,6 +95,9 @@ static void advise_on_response(DoctorFinding *finding, const DoctorWebhook *webh
         "It answers as a server that speaks only %s, so until then ask it in that:", version);
     fix_patch_webhook(finding, webhook, "admissionReviewVersions",
                       LIST_OF(arena, value_cstr(version)));
+    if (doctor_call_succeeded(webhook) ||
+        find_bad_review(arena, webhook, RESPONSE_DENIED, RESPONSE_ALLOWED).review)
+        finding_withhold(finding, "That may break the calls that it answers well now.");
 }
 
 // A webhook may crash on a synthetic object that the API server would never have let through.
@@ -141,6 +145,8 @@ static bool find_in_sample(DoctorReport *report, const DoctorWebhook *webhook) {
 }
 
 static void find_bad_response(DoctorReport *report, const DoctorWebhook *webhook) {
+    if (webhook->kind == WEBHOOK_CONVERSION && bad_conversions_report(report, webhook))
+        return;
     if (find_in_sample(report, webhook) || webhook->kind == WEBHOOK_CONVERSION ||
         !doctor_require_variants(report, webhook))
         return;

@@ -25,7 +25,7 @@ static void run(DoctorReport *report, const DoctorWebhook *webhook) {
         return;
     if (growth <= 0) {
         if (!doctor_call_succeeded(webhook))
-            doctor_unchecked(report, webhook, STR("the API server made no call to it meanwhile"));
+            doctor_unchecked(report, webhook, STR("the metrics count no call to it meanwhile"));
         return;
     }
     if (is_ambiguous(report, webhook)) {

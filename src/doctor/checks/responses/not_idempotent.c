@@ -1,5 +1,5 @@
 // doctor/checks/responses/not_idempotent.c: not-idempotent. Given its own output, the webhook adds
-// the same item again; or the webhook is registered twice for the same request.
+// the same item again; or a webhook of either kind is registered twice for the same request.
 #include "doctor/checks.h"
 
 #include "data/diff.h"
@@ -7,6 +7,7 @@
 #include "data/pointer.h"
 #include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
+#include "doctor/checks/responses/duplicates.h"
 
 // Limits the work, since each added item is compared with every item of its list.
 #define MAX_ADDITIONS 100
@@ -78,45 +79,23 @@ static Idempotence test_idempotence(Arena *arena, const DoctorWebhook *webhook) 
         str_format(arena, "in %.*s, it again added %.*s", STR_ARG(where), STR_ARG(repeat))};
 }
 
-// The first webhook of another configuration that sends the sample to the same host, port and path.
-static const DoctorWebhook *find_duplicate_webhook(const DoctorEvidence *evidence,
-                                                   const DoctorWebhook *webhook) {
-    for (size_t i = 0; webhook->sample.fetch.state == KUBE_FETCH_OK && i < evidence->webhooks.len;
-         i++) {
-        const DoctorWebhook *other = &evidence->webhooks.items[i];
-        if (other->kind == WEBHOOK_MUTATING &&
-            !str_eq(other->configuration, webhook->configuration) &&
-            str_eq(other->host, webhook->host) && other->port == webhook->port &&
-            str_eq(other->path, webhook->path) &&
-            doctor_would_call(evidence, other, &webhook->sample.request))
-            return other;
-    }
-    return NULL;
-}
-
-static bool is_never_leftover(const DoctorReport *report, const DoctorWebhook *webhook) {
-    (void)report, (void)webhook;
-    return false;
-}
-
-static void report_duplicate_webhook(DoctorReport *report, const DoctorWebhook *webhook,
-                                     const DoctorWebhook *other, Idempotence idempotence) {
-    Str target = doctor_webhook_target(report->arena, webhook);
-    DoctorFinding *finding = doctor_finding(
-        report, webhook, idempotence.is_idempotent ? SEVERITY_WARNING : SEVERITY_ERROR,
-        "it is registered twice: %.*s sends it the same requests", STR_ARG(other->configuration));
-    finding_evidence(finding, "both %.*s and %.*s send each %.*s to %.*s%.*s",
-                     STR_ARG(webhook->name), STR_ARG(other->name),
-                     STR_ARG(webhook->sample.description), STR_ARG(target), STR_ARG(webhook->path));
+static void report_duplicate(DoctorReport *report, const DoctorWebhook *webhook,
+                             Idempotence idempotence) {
+    DoctorFinding *finding = duplicate_report(report, webhook);
+    if (!finding)
+        return;
     if (idempotence.proof.len)
         finding_evidence(finding, "%.*s", STR_ARG(idempotence.proof));
-    finding_effect(
-        finding, "%s",
-        idempotence.is_idempotent
-            ? "such requests wait for it twice, though it left its own output alone"
-            : "what it adds is added twice, and an object with a repeated name is refused");
-    finding_fix(finding, "Keep one of the two registrations. To drop this one:");
-    fix_remove_webhook(finding, webhook, is_never_leftover);
+    if (doctor_call_fault(report, webhook)) {
+        finding_effect(finding, "this registration is broken, and the other does its work");
+    } else if (webhook->kind == WEBHOOK_VALIDATING || idempotence.is_idempotent) {
+        finding_effect(finding, "it is called twice for such requests, and an upgrade or a new CA "
+                                "may update only one of the two registrations");
+    } else {
+        finding->severity = SEVERITY_ERROR;
+        finding_effect(finding, "what it adds is added twice, and an object with a repeated name "
+                                "is refused");
+    }
 }
 
 static void report_repeat(DoctorReport *report, const DoctorWebhook *webhook, Str proof) {
@@ -145,19 +124,14 @@ static void report_repeat(DoctorReport *report, const DoctorWebhook *webhook, St
 }
 
 static void run(DoctorReport *report, const DoctorWebhook *webhook) {
-    const DoctorEvidence *evidence = report->evidence;
-    if (webhook->kind != WEBHOOK_MUTATING)
-        return;
-    Idempotence idempotence = test_idempotence(report->arena, webhook);
-    const DoctorWebhook *other = find_duplicate_webhook(evidence, webhook);
-    // Of two duplicate registrations, only the later one gets the finding.
-    if (other && other > webhook && other->examined && find_duplicate_webhook(evidence, other))
-        return;
-    if (other)
-        report_duplicate_webhook(report, webhook, other, idempotence);
+    bool is_mutating = webhook->kind == WEBHOOK_MUTATING;
+    Idempotence idempotence =
+        is_mutating ? test_idempotence(report->arena, webhook) : (Idempotence){0};
+    if (duplicate_of(report->evidence, webhook))
+        report_duplicate(report, webhook, idempotence);
     else if (idempotence.proof.len)
         report_repeat(report, webhook, idempotence.proof);
-    else if (doctor_require_variants(report, webhook))
+    else if (is_mutating && doctor_require_variants(report, webhook))
         doctor_require_variant(report, webhook, VARIANT_OWN_OUTPUT);
 }
 

@@ -1,6 +1,7 @@
 // doctor/collect/calls/outcomes.c: works out, from dry runs, metrics and Events, which of the API
 // server's calls to webhooks failed and which are known to have succeeded.
 #include "doctor/collect/steps.h"
+#include "doctor/evidence/namesakes.h"
 #include "doctor/evidence/webhook.h"
 
 // Two configurations may have webhooks of the same name. An error message can then be attributed
@@ -43,7 +44,9 @@ static bool is_failure_of(DoctorCollector *collector, const DoctorWebhook *webho
         return false;
     Str url = text_between(message, "Post \"", "\"");
     if (url.len)
-        return names_address(collector->arena, webhook, url);
+        return names_address(collector->arena, webhook, url) &&
+               !namesake_takes_blame(collector->arena, collector->evidence, webhook,
+                                     symptom_of(message));
     if (symptom_of(message) == SYMPTOM_BUNDLE_NOT_PEM &&
         str_contains(webhook->ca_bundle, STR("BEGIN CERTIFICATE")) &&
         shares_name(collector->evidence, webhook, true))

@@ -5,6 +5,8 @@
 
 #define MAX_PODS 100
 #define MAX_WORKLOADS 500
+// Before this minor version, an API server that dials pods finds them in Endpoints.
+#define ROUTES_BY_SLICES_SINCE 34
 
 // The requests in flight for one backend. `waiting` counts the lists of one step, and the next step
 // starts only when it reaches zero.
@@ -14,7 +16,8 @@ typedef struct {
     size_t waiting;
     KubeFetched parts[3];
     size_t part_count;
-    KubeFetched *merged; // receives the concatenation of the parts
+    KubeFetched *merged;   // receives the concatenation of the parts
+    KubeFetched endpoints; // the Service's Endpoints, on an older API server
 } BackendFetch;
 
 // ---- What may explain a fault ----
@@ -65,6 +68,25 @@ static void fetch_peer_authentications(BackendFetch *fetch) {
     const KubeTarget targets[] = {kube_target_of_kind(kind, backend->namespace_name, STR("")),
                                   kube_target_of_kind(kind, STR("istio-system"), STR(""))};
     list_merged(fetch, targets, COUNT_OF(targets), 0, &backend->peer_authentications);
+}
+
+static void list_in_namespace(const BackendFetch *fetch, const char *api_version,
+                              const char *resource, KubeFetched *out) {
+    KubeListOptions all = {
+        kube_target(api_version, resource, fetch->backend->namespace_name, STR(""))};
+    kube_fetch_list(fetch->collector->group, fetch->collector->arena, &all, out, NULL, NULL);
+}
+
+// What decides how more replicas can be had safely.
+static void fetch_availability(const BackendFetch *fetch) {
+    BackendFetch *own = ARENA_NEW(fetch->collector->arena, BackendFetch, 1);
+    if (!own)
+        return;
+    *own = (BackendFetch){fetch->collector, fetch->backend};
+    fetch_workloads(own);
+    list_in_namespace(fetch, "policy/v1", "poddisruptionbudgets", &fetch->backend->budgets);
+    list_in_namespace(fetch, "autoscaling/v1", "horizontalpodautoscalers",
+                      &fetch->backend->autoscalers);
 }
 
 // ---- Endpoints ----
@@ -139,12 +161,64 @@ static void fetch_unlisted_pods(DoctorCollector *collector, DoctorBackend *backe
     }
 }
 
+static void add_addresses(ListBuilder *out, Value addresses, bool ready) {
+    Arena *arena = out->arena;
+    for (size_t i = 0; i < value_item_count(addresses); i++) {
+        Value address = addresses.items[i];
+        list_add(out, MAP_OF(arena, FIELD("addresses", LIST_OF(arena, value_field(address, "ip"))),
+                             FIELD("conditions", MAP_OF(arena, FIELD("ready", value_bool(ready)))),
+                             FIELD("nodeName", value_field(address, "nodeName")),
+                             FIELD("targetRef", value_field(address, "targetRef"))));
+    }
+}
+
+// Each subset of an Endpoints object says what one EndpointSlice would.
+static Value as_slices(Arena *arena, Value endpoints) {
+    Value subsets = value_field(endpoints, "subsets");
+    ListBuilder slices = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(subsets); i++) {
+        ListBuilder entries = {.arena = arena};
+        add_addresses(&entries, value_field(subsets.items[i], "addresses"), true);
+        add_addresses(&entries, value_field(subsets.items[i], "notReadyAddresses"), false);
+        list_add(&slices, MAP_OF(arena, FIELD("ports", value_field(subsets.items[i], "ports")),
+                                 FIELD("endpoints", list_finish(&entries))));
+    }
+    return list_finish(&slices);
+}
+
+static bool has_ready_address(const DoctorBackend *backend, Value slices) {
+    for (size_t i = 0; i < value_item_count(slices); i++) {
+        Value entries = value_field(slices.items[i], "endpoints");
+        for (size_t j = 0; j < value_item_count(entries); j++)
+            if (port_in_slice(backend, slices.items[i]) &&
+                read_endpoint(backend, entries.items[j], 0).ready)
+                return true;
+    }
+    return false;
+}
+
+// An older API server that dials the cluster IP still depends on EndpointSlices, through
+// kube-proxy. So those are used if only they have a ready address.
+static void prefer_endpoints(BackendFetch *fetch) {
+    DoctorBackend *backend = fetch->backend;
+    Value own = as_slices(fetch->collector->arena, fetch->endpoints.value);
+    bool is_known = kube_fetch_answered(fetch->endpoints.fetch);
+    if (!has_ready_address(backend, own) && has_ready_address(backend, backend->slices.value))
+        backend->lacks_endpoints = is_known;
+    else if (is_known)
+        backend->slices = (KubeFetched){{KUBE_FETCH_OK}, own};
+    else
+        backend->slices = fetch->endpoints;
+}
+
 static void on_slices_and_pods(void *data) {
     BackendFetch *fetch = data;
     DoctorCollector *collector = fetch->collector;
     DoctorBackend *backend = fetch->backend;
     if (--fetch->waiting > 0)
         return;
+    if (evidence_is_older_than(collector->evidence, ROUTES_BY_SLICES_SINCE))
+        prefer_endpoints(fetch);
     MapBuilder seen = {.arena = collector->arena};
     add_endpoints(collector, backend, true, &seen);
     backend->ready_count = backend->endpoints.len;
@@ -155,10 +229,9 @@ static void on_slices_and_pods(void *data) {
     }
     if (kube_fetch_answered(backend->pods.fetch))
         fetch_unlisted_pods(collector, backend);
-    KubeListOptions policies = {
-        kube_target("networking.k8s.io/v1", "networkpolicies", backend->namespace_name, STR(""))};
-    kube_fetch_list(collector->group, collector->arena, &policies, &backend->network_policies, NULL,
-                    NULL);
+    list_in_namespace(fetch, "networking.k8s.io/v1", "networkpolicies", &backend->network_policies);
+    if (backend->examined && backend_is_on_one_node(backend))
+        fetch_availability(fetch);
     fetch_peer_authentications(fetch);
 }
 
@@ -167,7 +240,12 @@ static void fetch_slices_and_pods(BackendFetch *fetch) {
     DoctorBackend *backend = fetch->backend;
     Arena *arena = collector->arena;
     Str selector = selector_text(arena, backend_selector(arena, backend));
-    fetch->waiting = selector.len ? 2 : 1;
+    bool is_old = evidence_is_older_than(collector->evidence, ROUTES_BY_SLICES_SINCE);
+    fetch->waiting = 1u + (selector.len > 0) + is_old;
+    if (is_old)
+        kube_fetch(collector->group, arena,
+                   kube_target("v1", "endpoints", backend->namespace_name, backend->name),
+                   &fetch->endpoints, on_slices_and_pods, fetch);
     KubeListOptions slices = {
         kube_target("discovery.k8s.io/v1", "endpointslices", backend->namespace_name, STR("")),
         str_concat(arena, STR("kubernetes.io/service-name="), backend->name)};

@@ -84,6 +84,11 @@ static void on_version(void *data, const KubeReply *reply) {
     collector->evidence->version = reply->json;
 }
 
+void collect_version(DoctorCollector *collector) {
+    kube_group_send(collector->group, collector->arena, &(KubeRequest){.path = STR("/version")},
+                    on_version, collector);
+}
+
 static void on_user(void *out, const KubeReply *reply) {
     *(Value *)out = value_path(reply->json, "status.userInfo");
 }
@@ -104,8 +109,7 @@ static Value without_images(Arena *scratch, Value node) {
 void collect_cluster_info(DoctorCollector *collector) {
     Arena *arena = collector->arena;
     DoctorEvidence *evidence = collector->evidence;
-    kube_group_send(collector->group, collector->arena, &(KubeRequest){.path = STR("/version")},
-                    on_version, collector);
+    collect_version(collector);
     if (kube_discover(collector->client, arena, STR(""), on_discovered, collector))
         kube_group_hold(collector->group);
     kube_fetch_list(collector->group, collector->arena,
