@@ -3,6 +3,7 @@
 #include "base/printable.h"
 #include "data/build.h"
 #include "signature/loaded_signer.h"
+#include "signature/notation/verify.h"
 #include "signature/sigstore/verify.h"
 
 #include <assert.h>
@@ -46,7 +47,7 @@ static bool run_verifier(Arena *scratch, const Signer *signer, const Signature *
                          is_notation ? "Notation" : "Sigstore",
                          is_notation ? "Sigstore" : "Notation");
     if (is_notation)
-        return diag_fail(diag, NO_SPAN, "Notation signatures are not supported");
+        return notation_verify(scratch, signer, signature, subject, now, out, diag);
     return sigstore_verify(scratch, signer, signature, subject, now, out, diag);
 }
 

@@ -7,6 +7,9 @@
 #include "data/json.h"
 #include "signature/claims.h"
 #include "signature/loaded_signer.h"
+#include "signature/notation/cbor.h"
+#include "signature/notation/chain.h"
+#include "signature/notation/envelope.h"
 #include "signature/sigstore/checkpoint.h"
 #include "signature/sigstore/log_body.h"
 #include "signature/sigstore/subject.h"
@@ -23,6 +26,7 @@ enum {
     BY_KEY,
     KEYLESS,
     STRANGER,
+    NOTATION,
     SIGNER_COUNT
 };
 
@@ -49,6 +53,9 @@ static const Signer *const *signers(void) {
         &arena, (SignerSpec){SIGNER_KEYLESS, .identities = {&anybody, 1}, .trusted_root = root});
     loaded[STRANGER] =
         load(&arena, (SignerSpec){.key = value_text(file, "unusedKey"), .ignores_log = true});
+    Buf ca = buf_in(&arena);
+    pem_add_cert(&ca, sk_X509_value(loaded[KEYLESS]->trust.authorities.items[0].anchors, 0));
+    loaded[NOTATION] = load(&arena, (SignerSpec){SIGNER_NOTATION, .roots = buf_str(&ca)});
     return loaded;
 }
 
@@ -168,13 +175,53 @@ static Str fuzz_log_body(Arena *arena, Str text) {
     return buf_str(&outcome);
 }
 
+// A changed envelope fails at its signature, so its chain is checked here, as if it were trusted.
+static Str fuzz_envelope(Arena *arena, Signature signature) {
+    Envelope envelope;
+    Diag diag = {0};
+    if (!envelope_read(arena, &signature, &envelope, &diag))
+        return require_described(arena, &diag);
+    SignatureCheck check = verify_for(arena, signers()[NOTATION], &signature, STR(ARTIFACT));
+    REQUIRE(arena, check.step != SIGNATURE_VERIFIED, "verified for a CA that issued nothing");
+    return notation_chain_check(arena, envelope.chain, envelope.chain, &diag)
+               ? check.reason
+               : require_described(arena, &diag);
+}
+
+static Str fuzz_jws(Arena *arena, Str text) {
+    return fuzz_envelope(arena, (Signature){SIGNATURE_NOTATION_JWS, text});
+}
+
+static Str fuzz_cose(Arena *arena, Str text) {
+    return fuzz_envelope(arena, (Signature){SIGNATURE_NOTATION_COSE, text});
+}
+
+static Str fuzz_cbor(Arena *arena, Str text) {
+    Buf written = buf_in(arena);
+    cbor_add_bytes(&written, text);
+    Value value;
+    Diag diag = {0};
+    bool reads_back = cbor_parse(arena, buf_str(&written), &value, &diag);
+    REQUIRE(arena, reads_back && str_eq(value_str(value), text), "bytes do not read back");
+    return cbor_parse(arena, text, &value, &diag) ? value_str(value)
+                                                  : require_described(arena, &diag);
+}
+
 static const struct {
     const char *name;
     Str (*run)(Arena *arena, Str text);
 } parts[] = {
-    {"bundle", fuzz_bundle},   {"legacy", fuzz_legacy},         {"attestation", fuzz_attestation},
-    {"root", fuzz_root},       {"checkpoint", fuzz_checkpoint}, {"statement", fuzz_statement},
-    {"payload", fuzz_payload}, {"body", fuzz_log_body},
+    {"bundle", fuzz_bundle},
+    {"legacy", fuzz_legacy},
+    {"attestation", fuzz_attestation},
+    {"root", fuzz_root},
+    {"checkpoint", fuzz_checkpoint},
+    {"statement", fuzz_statement},
+    {"payload", fuzz_payload},
+    {"body", fuzz_log_body},
+    {"jws", fuzz_jws},
+    {"cose", fuzz_cose},
+    {"cbor", fuzz_cbor},
 };
 
 Str fuzz_one(Arena *arena, Str input) {
