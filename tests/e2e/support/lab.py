@@ -113,7 +113,7 @@ class Webhook:
     def publish(self):
         """Writes the EndpointSlice from the Service as it is now, as its controller would."""
         api = self.lab.api
-        spec = api.get(self.service)["spec"]
+        service, spec = self.service["metadata"]["name"], api.get(self.service)["spec"]
         pods = [pod for pod in self.pods
                 if spec["selector"].items() <= pod["metadata"]["labels"].items()]
         named = {port.get("name"): port["containerPort"] for pod in pods
@@ -125,8 +125,8 @@ class Webhook:
                       "conditions": {"ready": pod["status"]["conditions"][0]["status"] == "True"},
                       "targetRef": {"kind": "Pod", "namespace": self.name,
                                     "name": pod["metadata"]["name"]}} for pod in pods]
-        made = reference("discovery.k8s.io/v1", "EndpointSlice", "web", self.name)
-        made["metadata"]["labels"] = {"kubernetes.io/service-name": "web"}
+        made = reference("discovery.k8s.io/v1", "EndpointSlice", service, self.name)
+        made["metadata"]["labels"] = {"kubernetes.io/service-name": service}
         api.apply({**made, "addressType": "IPv4", "endpoints": endpoints,
                    "ports": [port for port in ports if isinstance(port["port"], int)]})
 

@@ -97,7 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path.split("?")[0] != self.server.path:
+        if self.server.path not in (None, self.path.split("?")[0]):
             return self.do_GET()
         self.server.reviews.append(review)
         answer = self.server.answer(review)
@@ -108,7 +108,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class WebhookServer:
-    """Serves `path` on a bound socket, and keeps the `reviews` that it gets.
+    """Serves `path`, or any if it is None, on a bound socket, and keeps the `reviews` that it gets.
 
     `answer(review)` gives a body (an object, or text), or a pair of a status and a body. With no
     `cert` it speaks plain HTTP, and with `client_ca` it demands a certificate. `raw(connection)`
