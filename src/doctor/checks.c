@@ -114,6 +114,12 @@ static void separate_notes(DoctorReport *report, size_t first) {
     size_t kept = first;
     for (size_t i = first; i < report->findings.len; i++) {
         DoctorFinding *finding = report->findings.items[i];
+        // The advice for a missing Service may be to remove the webhook. Advice on how to improve
+        // the webhook would contradict that.
+        if (finding->severity == SEVERITY_WARNING && finding->webhook &&
+            !is_call_fault(finding->id) &&
+            doctor_find(report, finding->webhook, check_service_missing.id))
+            finding->severity = SEVERITY_NOTE;
         if (finding->severity == SEVERITY_NOTE)
             (void)VEC_PUSH(report->arena, &report->notes, finding);
         else

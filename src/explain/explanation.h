@@ -37,6 +37,7 @@ typedef struct {
     Str condition, expression;
     Str manager; // the field manager that last wrote the field `by`
     Str advice;
+    bool is_near_miss; // the step is about this resource, so the user may have expected it to run
 } ExplainSkip;
 
 // One webhook, or one policy under one binding.

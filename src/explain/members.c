@@ -110,6 +110,11 @@ static void observe(void *self, const PolicyEvent *event) {
     }
 }
 
+static void skip_template(ExplainStep *step) {
+    skip_step(step, "match", STR("the request gives no workload a new pod template"));
+    step->skip.is_near_miss = false;
+}
+
 // The engine sends no event about a policy that it has no reason to try.
 static void explain_untried(const MemberRun *run, ExplainStep *step, const Policy *policy,
                             const Verdict *verdict) {
@@ -118,7 +123,7 @@ static void explain_untried(const MemberRun *run, ExplainStep *step, const Polic
     const EngineExclusions *exclusions = policy->type->dialect->exclusions;
     Match match = match_request(&matcher, &policy->match);
     if (step->is_for_templates && !template_is_due(request))
-        skip_step(step, "match", STR("the request gives no workload a new pod template"));
+        skip_template(step);
     else if (match.outcome == MATCH_NO_RULE && !step->is_for_templates)
         skip_step(step, "resourceRules", match_explain(&matcher, &policy->match, &match));
     else if (skip_if_exempt(run->walk, step, policy->kind))

@@ -1,6 +1,7 @@
 // Explains why a webhook or a policy does not match a request.
 #include "explain/walk.h"
 
+#include "base/suggest.h"
 #include "data/build.h"
 #include "doctor/evidence/webhook.h"
 #include "k8s/name_list.h"
@@ -8,6 +9,7 @@
 void skip_step(ExplainStep *step, const char *by, Str reason) {
     step->outcome = EXPLAIN_SKIPPED;
     step->skip.by = by;
+    step->skip.is_near_miss = !str_is(str_from(by), "resourceRules");
     step->reason = reason;
 }
 
@@ -76,6 +78,36 @@ static bool matches_pods(const MatchRules *rules) {
     return false;
 }
 
+// An entry of the rules that is the request's kind, or its resource with one typo; or empty.
+static Str misspelt_resource(const AdmissionRequest *request, const MatchRules *rules) {
+    for (size_t i = 0; i < rules->len && !request->subresource.len; i++) {
+        const MatchRule *rule = &rules->items[i];
+        for (size_t j = 0; j < value_item_count(rule->resources); j++) {
+            Suggestion nearest = {.wrong = value_str(rule->resources.items[j])};
+            suggest_offer(&nearest, request->resource.resource);
+            if (name_list_matches(rule->groups, request->resource.group) &&
+                (str_eq_nocase(nearest.wrong, request->kind.kind) ||
+                 (nearest.best.len && nearest.distance <= 1)))
+                return nearest.wrong;
+        }
+    }
+    return STR("");
+}
+
+// A rule for another project's group is not about this resource, even if it lists "*" or a resource
+// of the same name. A group with no dot cannot be another project's, and may be a mistake.
+static bool is_about_group(const MatchRule *rule, const AdmissionRequest *request) {
+    Str group = request->resource.group;
+    bool names_resource = name_list_has(rule->resources, request->resource.resource);
+    for (size_t i = 0; names_resource && i < value_item_count(rule->groups); i++) {
+        Str written = value_str(rule->groups.items[i]);
+        if (str_find_char(written, '.') == STR_NPOS ||
+            (group.len && str_has_prefix(written, group)))
+            return true;
+    }
+    return name_list_matches(rule->groups, group);
+}
+
 static void describe_rules(ExplainWalk *walk, ExplainStep *step, const ExplainCriteria *criteria,
                            const Match *match) {
     ExplainSkip *skip = &step->skip;
@@ -84,10 +116,19 @@ static void describe_rules(ExplainWalk *walk, ExplainStep *step, const ExplainCr
     else
         skip->by = criteria->webhook ? "rules" : "resourceRules";
     if (match->part == RULE_RESOURCES) {
-        if (is_workload(&walk->request) && matches_pods(&criteria->criteria->rules))
+        Str misspelt = misspelt_resource(&walk->request, &criteria->criteria->rules);
+        if (misspelt.len)
+            skip->advice =
+                str_format(walk->arena, "a rule lists '%.*s', which may be a mistake for that",
+                           STR_ARG(misspelt));
+        else if (is_workload(&walk->request) && matches_pods(&criteria->criteria->rules))
             skip->advice = STR("it takes pods, so it may see those that this object makes");
+        skip->is_near_miss = skip->advice.len > 0;
         return;
     }
+    if (match->outcome == MATCH_NO_RULE)
+        skip->is_near_miss =
+            is_about_group(&criteria->criteria->rules.items[match->rule], &walk->request);
     skip->rule = value_at(value_field(criteria->written, skip->by), match->rule);
     skip->manager = manager_of(walk->arena, criteria, skip->by);
     if (match->part == RULE_VERSIONS && criteria->criteria->exact)

@@ -83,7 +83,7 @@ static ExitStatus run(const Args *args) {
     Buf text = buf_in(args->arena);
     bool is_able = could_check_anything(&evidence, &diag);
     DoctorTextStyle style = doctor_text_style();
-    style.verbose = args_has(args, "verbose");
+    style.verbose = args_has(args, "verbose") || evidence.options.name.len;
     if (format == 1)
         doctor_write_json(&text, &report);
     else if (is_able)
@@ -101,8 +101,8 @@ const Command doctor_command = {
     .description =
         "Examines anybody's mutating, validating and conversion webhooks and in-tree policies, or "
         "only the configuration, webhook or policy called NAME. For each fault it gives the "
-        "deepest cause, the evidence and a fix. What it lacks the permission to check, it "
-        "lists.\n\n"
+        "deepest cause, the evidence and a fix. It counts the healthy webhooks, the notes and "
+        "the checks that it could not make, and lists them with --verbose or NAME.\n\n"
         "It reads objects and metrics, makes dry runs, and sends reviews to the webhooks' pods "
         "through the API server. It stores nothing, and sends no real Secret anywhere. It exits 1 "
         "if it finds an error.",

@@ -2,13 +2,14 @@
 
 #include "data/build.h"
 #include "data/json.h"
+#include "doctor/causes.h"
 #include "doctor/evidence/webhook.h"
 
 static Value kind_of(const DoctorWebhook *webhook) {
     return webhook ? value_cstr(doctor_webhook_kind(webhook)) : NO_VALUE;
 }
 
-static Value finding_json(Arena *arena, const DoctorFinding *finding) {
+static Value finding_json(Arena *arena, const DoctorFinding *finding, int64_t cause) {
     ListBuilder commands = {.arena = arena};
     Buf fix = buf_in(arena);
     for (size_t i = 0; i < finding->fix.len; i++) {
@@ -26,11 +27,24 @@ static Value finding_json(Arena *arena, const DoctorFinding *finding) {
                   FIELD("evidence", value_string_list(arena, &finding->evidence)),
                   FIELD("effect", value_string(finding->effect)),
                   FIELD("fix", value_string(buf_str(&fix))),
-                  FIELD("commands", list_finish(&commands)));
+                  FIELD("commands", list_finish(&commands)), FIELD("cause", value_int(cause)));
+}
+
+// *last_cause is the highest number that a cause has been given so far.
+static Value findings_json(Arena *arena, const DoctorFindingVec *findings, int64_t *last_cause) {
+    DoctorCauseVec causes = doctor_causes(arena, findings);
+    ListBuilder list = {.arena = arena};
+    for (size_t i = 0; i < causes.len; i++) {
+        ++*last_cause;
+        for (size_t j = 0; j < causes.items[i].len; j++)
+            list_add(&list, finding_json(arena, causes.items[i].items[j], *last_cause));
+    }
+    return list_finish(&list);
 }
 
 static Value unchecked_json(Arena *arena, const DoctorUnchecked *entry) {
-    return MAP_OF(arena, FIELD("configuration", value_string(entry->configuration)),
+    return MAP_OF(arena, FIELD("kind", kind_of(entry->webhook)),
+                  FIELD("configuration", value_string(entry->configuration)),
                   FIELD("webhook", value_string(entry->webhook_name)),
                   FIELD("check", value_cstr(entry->check)),
                   FIELD("reason", value_string(entry->reason)));
@@ -51,22 +65,17 @@ static Value webhook_json(const DoctorReport *report, const DoctorWebhook *webho
 void doctor_write_json(Buf *out, const DoctorReport *report) {
     Arena *arena = report->arena;
     const DoctorWebhookVec *all = &report->evidence->webhooks;
-    ListBuilder findings = {.arena = arena}, unchecked = {.arena = arena},
-                webhooks = {.arena = arena}, notes = {.arena = arena};
-    for (DoctorSeverity severity = SEVERITY_ERROR; severity <= SEVERITY_WARNING; severity++)
-        for (size_t i = 0; i < report->findings.len; i++)
-            if (report->findings.items[i]->severity == severity)
-                list_add(&findings, finding_json(arena, report->findings.items[i]));
-    for (size_t i = 0; i < report->notes.len; i++)
-        list_add(&notes, finding_json(arena, report->notes.items[i]));
+    int64_t last_cause = 0;
+    Value findings = findings_json(arena, &report->findings, &last_cause);
+    Value notes = findings_json(arena, &report->notes, &last_cause);
+    ListBuilder unchecked = {.arena = arena}, webhooks = {.arena = arena};
     for (size_t i = 0; i < report->unchecked.len; i++)
         list_add(&unchecked, unchecked_json(arena, &report->unchecked.items[i]));
     for (size_t i = 0; i < all->len; i++)
         if (all->items[i].examined)
             list_add(&webhooks, webhook_json(report, &all->items[i]));
     json_write(out,
-               MAP_OF(arena, FIELD("findings", list_finish(&findings)),
-                      FIELD("notes", list_finish(&notes)),
+               MAP_OF(arena, FIELD("findings", findings), FIELD("notes", notes),
                       FIELD("unchecked", list_finish(&unchecked)),
                       FIELD("webhooks", list_finish(&webhooks))),
                JSON_PRETTY);

@@ -12,10 +12,11 @@ typedef struct {
 // The style for standard output: colour on a terminal, unless NO_COLOR is set.
 DoctorTextStyle doctor_text_style(void);
 
-// A table of the webhooks, the findings, what was not checked, and a last line with the counts.
+// The findings, and then counts of everything else. If the style is verbose, also a table of the
+// webhooks, the notes, and every reason why a check was not made.
 void doctor_write_text(Buf *out, const DoctorReport *report, DoctorTextStyle style);
 
-// Writes only the findings. Findings that differ only in their webhook are written once.
+// Writes only the findings. Those that share a cause are written once.
 void doctor_write_findings(Buf *out, const DoctorReport *report, DoctorTextStyle style);
 
 // Writes only the checks that could not be made.
@@ -29,3 +30,6 @@ void doctor_write_json(Buf *out, const DoctorReport *report);
 // "error", "warning" or "ok"; or "unchecked" if there is no finding but no call to the webhook is
 // known to have succeeded.
 const char *doctor_webhook_status(const DoctorReport *report, const DoctorWebhook *webhook);
+
+// Whether no request can reach the webhook, as the cluster is now.
+bool doctor_webhook_is_unused(const DoctorReport *report, const DoctorWebhook *webhook);

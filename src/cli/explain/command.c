@@ -35,6 +35,7 @@ static const Flag source_flags[] = {
 
 static const Flag output_flags[] = {
     {"output", 'o', "FORMAT", "text or json (default: text)"},
+    {"verbose", 'v', NULL, "Say why each webhook and policy is skipped, not only the near misses"},
     {NULL},
 };
 // clang-format on
@@ -44,7 +45,7 @@ typedef struct {
     ExplainChain chain;
     KubeConfig config;
     ExplainInput request;
-    bool as_json, output_failed;
+    bool as_json, verbose, output_failed;
     size_t explained;
     ListBuilder results, errors;
     ExitStatus status;
@@ -170,7 +171,7 @@ static bool explain_object(ExplainCommand *work, Str source, const ExplainInput 
     } else {
         Buf text = buf_in(arena);
         buf_add_cstr(&text, work->explained ? "\n" : "");
-        explain_write_text(&text, arena, source, &explanation);
+        explain_write_text(&text, arena, source, &explanation, work->verbose);
         print(work, &text);
     }
     work->explained++;
@@ -247,6 +248,7 @@ static ExitStatus run(const Args *args) {
                                  : open_cluster(args, &work, &diag)))
         return command_fail(&diag);
     work.as_json = format == 1;
+    work.verbose = args_has(args, "verbose");
     explain_operands(args, &work);
     if (work.explained == 0 && work.status == EXIT_OK)
         on_error(&work, args->operands.items[0],
@@ -265,9 +267,10 @@ const Command explain_command = {
     .operands = "FILE...",
     .summary = "Show which webhooks and policies an object reaches, and why the others skip it",
     .description =
-        "Follows each object through a cluster's admission, in the API server's order. For a "
-        "webhook or in-tree policy that skips it, shows the rule, selector term or condition, and "
-        "who wrote that. For the others, shows what each one changes or says. A server-side dry "
+        "Follows each object through a cluster's admission, in the API server's order. Shows "
+        "what each webhook or in-tree policy that is called changes or says. For those that nearly "
+        "match, shows the rule, selector term or condition that skips it, and who wrote that. A "
+        "server-side dry "
         "run has the last word.\n\n"
         "In place of a FILE, TYPE/NAME is a live object, as kubectl names it. For a workload, the "
         "pod that its "

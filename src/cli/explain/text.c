@@ -1,15 +1,32 @@
 #include "cli/explain/output.h"
 
 #include "base/printable.h"
+#include "data/build.h"
 #include "data/json.h"
 #include "report/changes.h"
 
 #define INDENT 15
+#define MAX_SKIPS_SHOWN 5
+
+// A skipped step that has been held back.
+typedef struct {
+    const ExplainStep *step, *group;
+    size_t rank; // the lowest ranks are shown
+} SkippedStep;
+
+typedef struct {
+    VEC(SkippedStep) skipped;
+    StrVec notes; // of usher's webhooks whose policies were all held back
+    size_t written;
+    Str heading; // of the current phase, until a step has been written under it
+} ExplainProgress;
 
 typedef struct {
     Buf *out;
     Arena *arena;
     const Explanation *explanation;
+    bool verbose;
+    ExplainProgress *progress;
 } ExplainPrinter;
 
 // Nothing is written for an empty text.
@@ -82,9 +99,25 @@ static Str with_policies_named(ExplainPrinter printer, Str message) {
                       STR_ARG(title), STR_ARG(str_skip(message, at + quoted.len)));
 }
 
+// Whether another step has the same name. With `of_other_kind`, it must also be in another phase.
+static bool has_namesake(ExplainPrinter printer, const ExplainStep *step, bool of_other_kind) {
+    for (size_t i = 0; i < printer.explanation->steps.len; i++) {
+        const ExplainStep *other = printer.explanation->steps.items[i];
+        if (str_eq(other->name, step->name) &&
+            (other->kind != step->kind || (!of_other_kind && !str_eq(other->holder, step->holder))))
+            return true;
+    }
+    return false;
+}
+
 // `group` is the step of the webhook that runs this policy, or NULL.
-static Str title_of(Arena *arena, const ExplainStep *step, const ExplainStep *group) {
+static Str name_of(Arena *arena, const ExplainStep *step, const ExplainStep *group,
+                   bool with_phase) {
     StrVec details = {0};
+    if (with_phase)
+        (void)VEC_PUSH(arena, &details,
+                       step->kind <= EXPLAIN_MUTATING_WEBHOOK ? STR("mutating")
+                                                              : STR("validating"));
     if (step->policy_kind.len)
         (void)VEC_PUSH(arena, &details, step->policy_kind);
     if (step->holder.len)
@@ -97,15 +130,25 @@ static Str title_of(Arena *arena, const ExplainStep *step, const ExplainStep *gr
     if (group && group->holder.len)
         (void)VEC_PUSH(arena, &details, str_concat(arena, STR("in "), group->holder));
     Buf title = buf_in(arena);
-    buf_printf(&title, "%-*s%.*s", INDENT - 2, explain_outcome_name(step->outcome),
-               STR_ARG(step->is_group ? step->title : step->name));
+    buf_add(&title, step->is_group ? step->title : step->name);
     if (details.len)
         buf_printf(&title, " (%.*s)", STR_ARG(str_join(arena, &details, ", ")));
     return buf_str(&title);
 }
 
-static void write_step(ExplainPrinter printer, const ExplainStep *step, const ExplainStep *group) {
-    write_line(printer, 2, "", title_of(printer.arena, step, group));
+static void write_heading(ExplainPrinter printer) {
+    buf_add(printer.out, printer.progress->heading);
+    printer.progress->heading = STR("");
+}
+
+static void write_step(ExplainPrinter printer, const ExplainStep *step, const ExplainStep *group,
+                       bool with_phase) {
+    Str name = name_of(printer.arena, step, group, with_phase);
+    write_heading(printer);
+    printer.progress->written++;
+    write_line(printer, 2, "",
+               str_format(printer.arena, "%-*s%.*s", INDENT - 2,
+                          explain_outcome_name(step->outcome), STR_ARG(name)));
     write_line(printer, INDENT, "", with_policies_named(printer, step->reason));
     write_skip(printer, &step->skip);
     write_changes(printer, INDENT, step->before, step->patch);
@@ -115,20 +158,105 @@ static void write_step(ExplainPrinter printer, const ExplainStep *step, const Ex
     write_lines(printer, INDENT, "note: ", &step->notes);
 }
 
+// Writes the step in its phase, or holds it back if it is skipped. Returns whether it was written.
+static bool offer_step(ExplainPrinter printer, const ExplainStep *step, const ExplainStep *group) {
+    bool is_written = printer.verbose || step->outcome != EXPLAIN_SKIPPED;
+    if (is_written)
+        write_step(printer, step, group, false);
+    else if (!step->reinvoked && !(group && group->reinvoked))
+        (void)VEC_PUSH(printer.arena, &printer.progress->skipped, ((SkippedStep){step, group}));
+    return is_written;
+}
+
 // If nothing is known of any policy, one line that names them all says as much as one for each.
 static void write_group(ExplainPrinter printer, const ExplainStep *group) {
-    bool knows_some = false;
+    bool knows_some = false, is_written = false;
     for (size_t i = 0; i < group->policies.len; i++)
         knows_some |= group->policies.items[i]->outcome != EXPLAIN_CALLED;
     for (size_t i = 0; knows_some && i < group->policies.len; i++)
-        write_step(printer, group->policies.items[i], group);
+        is_written |= offer_step(printer, group->policies.items[i], group);
     if (!group->is_told_by_policies)
-        write_step(printer, group, NULL);
-    else if (group->policies.len > 0)
+        is_written = offer_step(printer, group, NULL);
+    else if (is_written)
         write_lines(printer, INDENT, "note: ", &group->notes);
-    if (!knows_some && group->policies.len > 0)
+    else if (group->policies.len > 0)
+        for (size_t i = 0; i < group->notes.len; i++)
+            str_vec_add_unique(printer.arena, &printer.progress->notes, group->notes.items[i]);
+    if (is_written && !knows_some && group->policies.len > 0)
         write_line(printer, INDENT, "not evaluated here: ", group->policies.items[0]->unchecked);
 }
+
+// ---- Skipped steps ----
+
+#define RANK_NEVER SIZE_MAX
+
+// A selector or a condition is a nearer miss than a rule. Within each of the two, the first step of
+// every configuration comes before the second of any, so that no product crowds out the others.
+static void rank_skipped(ExplainPrinter printer) {
+    ExplainProgress *progress = printer.progress;
+    MapBuilder earlier = {.arena = printer.arena};
+    // If nothing was called, the user's question is about the few steps that there are.
+    bool shows_all = progress->written == 0 && progress->skipped.len <= MAX_SKIPS_SHOWN;
+    for (size_t i = 0; i < progress->skipped.len; i++) {
+        SkippedStep *one = &progress->skipped.items[i];
+        one->rank = RANK_NEVER;
+        if (!one->step->skip.is_near_miss && !shows_all)
+            continue;
+        Value holder = value_string((one->group ? one->group : one->step)->holder);
+        int64_t count = value_int_or(map_find(&earlier, holder), 0);
+        map_put(&earlier, holder, value_int(count + 1));
+        bool is_by_rule =
+            str_is_one_of(str_from(one->step->skip.by), "rules resourceRules binding");
+        one->rank = (size_t)count + (is_by_rule ? progress->skipped.len : 0);
+    }
+}
+
+// Marks the steps to show in `chosen`, and returns their number.
+static size_t choose_skipped(ExplainPrinter printer, bool *chosen) {
+    const ExplainProgress *progress = printer.progress;
+    size_t count = 0;
+    for (; count < MAX_SKIPS_SHOWN; count++) {
+        size_t best = 0, best_rank = RANK_NEVER;
+        for (size_t i = 0; i < progress->skipped.len; i++) {
+            if (!chosen[i] && progress->skipped.items[i].rank < best_rank) {
+                best = i;
+                best_rank = progress->skipped.items[i].rank;
+            }
+        }
+        if (best_rank == RANK_NEVER)
+            break;
+        chosen[best] = true;
+    }
+    return count;
+}
+
+static void write_skipped(ExplainPrinter printer) {
+    ExplainProgress *progress = printer.progress;
+    bool *chosen = ARENA_NEW(printer.arena, bool, progress->skipped.len);
+    if (!chosen || progress->skipped.len == 0)
+        return;
+    rank_skipped(printer);
+    size_t shown = choose_skipped(printer, chosen), near = 0;
+    progress->heading = str_format(printer.arena, "\nNot called: %zu\n", progress->skipped.len);
+    write_heading(printer);
+    for (size_t i = 0; i < progress->skipped.len; i++) {
+        const SkippedStep *one = &progress->skipped.items[i];
+        near += !chosen[i] && one->rank != RANK_NEVER;
+        if (chosen[i])
+            write_step(printer, one->step, one->group,
+                       !one->group && has_namesake(printer, one->step, true));
+    }
+    size_t far = progress->skipped.len - shown - near;
+    if (near > 0)
+        buf_printf(printer.out, "  %zu more nearly match%s: --verbose says why they are skipped\n",
+                   near, near == 1 ? "es" : "");
+    if (far > 0)
+        buf_printf(printer.out, "  %zu %s for other resources: --verbose lists all\n", far,
+                   far == 1 ? "is" : "are");
+    write_lines(printer, 2, "note: ", &progress->notes);
+}
+
+// ---- The whole ----
 
 static void write_steps(ExplainPrinter printer, const Explanation *explanation) {
     static const char *const titles[] = {"Mutating policies", "Mutating webhooks",
@@ -137,16 +265,29 @@ static void write_steps(ExplainPrinter printer, const Explanation *explanation) 
     for (size_t i = 0; i < explanation->steps.len; i++) {
         const ExplainStep *step = explanation->steps.items[i];
         if (!last || step->kind != last->kind || step->reinvoked != last->reinvoked)
-            buf_printf(printer.out, "\n%s%s\n", titles[step->kind],
-                       step->reinvoked ? ", again, since the object has changed" : "");
+            printer.progress->heading =
+                str_format(printer.arena, "\n%s%s\n", titles[step->kind],
+                           step->reinvoked ? ", again, since the object has changed" : "");
         if (step->is_group)
             write_group(printer, step);
         else
-            write_step(printer, step, NULL);
+            offer_step(printer, step, NULL);
         last = step;
     }
+    write_skipped(printer);
     if (!last && explanation->unchecked.len == 0)
         buf_add_cstr(printer.out, "\nThere are no webhooks and no policies.\n");
+}
+
+// The API server's message has only the webhook's name, which other webhooks may have too.
+static void write_refuser(ExplainPrinter printer) {
+    for (size_t i = 0; i < printer.explanation->steps.len; i++) {
+        const ExplainStep *step = printer.explanation->steps.items[i];
+        if (step->outcome >= EXPLAIN_FAILED && explain_step_is_webhook(step) && !step->is_group &&
+            str_eq(step->reason, printer.explanation->refusal) &&
+            has_namesake(printer, step, false))
+            write_line(printer, 2, "that is ", name_of(printer.arena, step, NULL, true));
+    }
 }
 
 static void write_ending(ExplainPrinter printer, const Explanation *explanation) {
@@ -157,6 +298,7 @@ static void write_ending(ExplainPrinter printer, const Explanation *explanation)
     buf_printf(printer.out, "\n%s%s\n", verdicts[explanation->verdict],
                is_proven ? ", in a server-side dry run" : "");
     write_line(printer, 2, "", with_policies_named(printer, explanation->refusal));
+    write_refuser(printer);
     write_lines(printer, 2, "warning: ", &dry_run->warnings);
     if (value_item_count(explanation->unexplained))
         buf_add_cstr(printer.out,
@@ -169,8 +311,9 @@ static void write_ending(ExplainPrinter printer, const Explanation *explanation)
     write_lines(printer, 2, "note: ", &explanation->notes);
 }
 
-void explain_write_text(Buf *out, Arena *arena, Str source, const Explanation *explanation) {
-    ExplainPrinter printer = {out, arena, explanation};
+void explain_write_text(Buf *out, Arena *arena, Str source, const Explanation *explanation,
+                        bool verbose) {
+    ExplainPrinter printer = {out, arena, explanation, verbose, &(ExplainProgress){.written = 0}};
     const AdmissionRequest *request = &explanation->request;
     Buf title = buf_in(arena);
     buf_printf(&title, "%.*s%s: %.*s of %.*s ", STR_ARG(source),

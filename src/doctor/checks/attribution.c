@@ -108,7 +108,8 @@ DoctorFinding *doctor_attribute_event(DoctorReport *report, Value event,
     bool is_asked = false;
     for (size_t i = 0; i < suspects.len; i++) {
         is_asked = is_asked || suspects.items[i]->examined;
-        (void)VEC_PUSH(report->arena, &names, suspects.items[i]->name);
+        (void)VEC_PUSH(report->arena, &names,
+                       doctor_webhook_label(report->arena, report->evidence, suspects.items[i]));
     }
     if (!is_asked)
         return NULL;

@@ -64,6 +64,37 @@ bool rules_cover(MatchRules rules, const KindInfo *kind, Str subresource, unsign
     return false;
 }
 
+bool rules_mention(MatchRules rules, const KindInfo *kind) {
+    for (size_t at = 0; at < rules.len; at++) {
+        const MatchRule *rule = &rules.items[at];
+        for (size_t i = 0; i < value_item_count(rule->resources); i++) {
+            Str resource, subresource;
+            str_cut(value_str(rule->resources.items[i]), '/', &resource, &subresource);
+            if ((str_is(resource, "*") || str_eq(resource, kind->resource)) &&
+                rule_covers(rule, kind, subresource, ANY_OPERATION))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool webhook_matches_nothing_served(const DoctorEvidence *evidence, const DoctorWebhook *webhook) {
+    if (webhook->kind == WEBHOOK_CONVERSION || evidence->discovered.state != KUBE_FETCH_OK)
+        return false;
+    MatchRules rules = webhook->criteria.rules;
+    for (size_t i = 0; i < evidence->discovery.resources.len; i++)
+        if (rules_mention(rules, &evidence->discovery.resources.items[i].info))
+            return false;
+    for (size_t i = 0; i < evidence->discovery.unavailable.len; i++) {
+        Str group, version;
+        str_cut(evidence->discovery.unavailable.items[i], '/', &group, &version);
+        for (size_t j = 0; j < rules.len; j++)
+            if (name_list_matches(rules.items[j].groups, group))
+                return false;
+    }
+    return true;
+}
+
 bool namespace_is_system(Str name) {
     return str_has_prefix(name, STR("kube-")) || str_has_prefix(name, STR("aks-")) ||
            str_has_prefix(name, STR("openshift")) || str_has_suffix(name, STR("-system")) ||

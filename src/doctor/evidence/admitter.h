@@ -27,6 +27,12 @@ bool admitters_are_siblings(const DoctorAdmitter *a, const DoctorAdmitter *b);
 bool rule_covers(const MatchRule *rule, const KindInfo *kind, Str subresource, unsigned operations);
 bool rules_cover(MatchRules rules, const KindInfo *kind, Str subresource, unsigned operations);
 
+// Whether a rule lists the resource itself, or any of its subresources.
+bool rules_mention(MatchRules rules, const KindInfo *kind);
+
+// Whether discovery shows that no request can match the webhook's rules.
+bool webhook_matches_nothing_served(const DoctorEvidence *evidence, const DoctorWebhook *webhook);
+
 #define ANY_OPERATION (~0u)
 #define POD_KIND ((KindInfo){{STR(""), STR("v1"), STR("Pod")}, STR("pods"), .namespaced = true})
 

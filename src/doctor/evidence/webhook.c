@@ -70,6 +70,16 @@ const char *doctor_webhook_kind(const DoctorWebhook *webhook) {
     return names[webhook->kind];
 }
 
+Str doctor_webhook_label(Arena *arena, const DoctorEvidence *evidence,
+                         const DoctorWebhook *webhook) {
+    for (size_t i = 0; i < evidence->webhooks.len; i++)
+        if (&evidence->webhooks.items[i] != webhook &&
+            str_eq(evidence->webhooks.items[i].name, webhook->name))
+            return str_format(arena, "%.*s (%s, in %.*s)", STR_ARG(webhook->name),
+                              doctor_webhook_kind(webhook), STR_ARG(webhook->configuration));
+    return webhook->name;
+}
+
 Str doctor_webhook_pointer(Arena *arena, const DoctorWebhook *webhook, const char *field) {
     return webhook->kind == WEBHOOK_CONVERSION
                ? str_format(arena, "/spec/conversion/webhook/%s", field)

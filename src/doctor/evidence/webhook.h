@@ -12,6 +12,11 @@ MUST_USE bool doctor_read_webhooks(Arena *arena, Value parent, DoctorWebhookVec 
 // "mutating", "validating" or "conversion".
 const char *doctor_webhook_kind(const DoctorWebhook *webhook);
 
+// The webhook's name, for a sentence. If another webhook has that name too, its kind and
+// configuration follow, as in "hook.example.com (mutating, in shop)".
+Str doctor_webhook_label(Arena *arena, const DoctorEvidence *evidence,
+                         const DoctorWebhook *webhook);
+
 // The JSON Pointer to `field` within the webhook's parent, such as "/webhooks/2/timeoutSeconds".
 Str doctor_webhook_pointer(Arena *arena, const DoctorWebhook *webhook, const char *field);
 

@@ -1,11 +1,14 @@
 // doctor/checks/matching/namespace_selector.c: namespace-not-selected and
 // aks-enforcer-excludes-namespace. Excluding namespaces is normal, so these checks mainly look at
 // the namespace given with -n. Without -n they report only a selector that matches no namespace at
-// all, and a user's namespace that only AKS's terms exclude.
+// all, and a user's namespace that only AKS's terms exclude. An exclusion that is plainly meant is
+// only a note.
 #include "doctor/checks.h"
 
+#include "base/suggest.h"
 #include "data/build.h"
 #include "doctor/checks/fixes.h"
+#include "doctor/evidence/existing_objects.h"
 #include "doctor/samples/sample.h"
 
 #define OPT_OUT "admissions.enforcer/disabled"
@@ -38,16 +41,8 @@ static bool needs_checking(DoctorReport *report, const DoctorAdmitter *admitter)
         return false;
     for (size_t i = 0; i < evidence->discovery.resources.len; i++) {
         const KindInfo *kind = &evidence->discovery.resources.items[i].info;
-        for (size_t j = 0; kind->namespaced && j < admitter->criteria->rules.len; j++) {
-            MatchRule rule = admitter->criteria->rules.items[j];
-            for (size_t k = 0; k < value_item_count(rule.resources); k++) {
-                Str resource, subresource;
-                str_cut(value_str(rule.resources.items[k]), '/', &resource, &subresource);
-                if ((str_is(resource, "*") || str_eq(resource, kind->resource)) &&
-                    rule_covers(&rule, kind, subresource, ANY_OPERATION))
-                    return true;
-            }
-        }
+        if (kind->namespaced && rules_mention(admitter->criteria->rules, kind))
+            return true;
     }
     doctor_require_for(report, admitter, evidence->discovered);
     return false;
@@ -173,11 +168,75 @@ const DoctorCheck check_aks_enforcer_excludes_namespace = {"aks-enforcer-exclude
 
 // ---- namespace-not-selected ----
 
-static size_t count_failures(Value selector, Value labels) {
-    size_t count = 0;
-    for (size_t i = 0; i < selector_term_count(selector); i++)
-        count += !selector_term_matches(selector_term(selector, i), labels);
-    return count;
+// Before Kubernetes labelled each namespace with its name, charts used a label "name".
+static bool tests_name(SelectorTerm term) {
+    return str_is(term.key, NAMESPACE_NAME_LABEL) ||
+           (str_is(term.key, "name") && term.op == SELECTOR_NOT_IN);
+}
+
+static bool is_opt_in(SelectorTerm term) {
+    return term.op <= SELECTOR_IN || term.op == SELECTOR_EXISTS;
+}
+
+// Two edits are allowed, and not three, since "disabled" is no typo for "enabled".
+static bool is_slip_for(Str written, Str wanted) {
+    Suggestion nearest = {.wrong = written};
+    suggest_offer(&nearest, wanted);
+    return nearest.best.len && nearest.distance <= 2;
+}
+
+// Whether one of the labels looks like a failed attempt to meet the term.
+static bool was_attempted(SelectorTerm term, Value labels) {
+    for (size_t i = 0; i < value_member_count(labels); i++) {
+        Str key = value_str(labels.members[i].key), value = value_str(labels.members[i].value);
+        if (is_slip_for(key, term.key))
+            return true;
+        for (size_t j = 0; str_eq(key, term.key) && j < term.value_count; j++)
+            if (is_slip_for(value, value_str(term.values[j])))
+                return true;
+    }
+    return false;
+}
+
+// The terms of a namespaceSelector that a namespace does not meet.
+typedef struct {
+    size_t count;
+    bool excludes_name, lists_other_names;
+    bool has_opt_out;   // the namespace has a label whose purpose is to exclude it
+    bool was_attempted; // the namespace has a misspelt form of a label that it needs
+} UnmetTerms;
+
+static UnmetTerms unmet_terms(const DoctorAdmitter *admitter, Value labels) {
+    Value selector = admitter->criteria->namespace_selector;
+    UnmetTerms out = {0};
+    for (size_t i = 0; i < selector_term_count(selector); i++) {
+        SelectorTerm term = selector_term(selector, i);
+        if (selector_term_matches(term, labels))
+            continue;
+        out.count++;
+        if (tests_name(term))
+            *(is_opt_in(term) ? &out.lists_other_names : &out.excludes_name) = true;
+        else if (is_opt_in(term))
+            out.was_attempted |= was_attempted(term, labels);
+        else // `control-plane` also labels namespaces that were never meant to be excluded
+            out.has_opt_out |= !aks_enforcer_adds_term(term);
+    }
+    return out;
+}
+
+// How far the admitter is from matching ordinary objects in the namespace, or 0 if it selects the
+// namespace. A label on each object is more work than several on the namespace, and no label can
+// change a name.
+static size_t distance_from(const DoctorAdmitter *admitter, Value labels) {
+    enum {
+        COST_OF_OBJECT_LABELS = 100,
+        COST_OF_NAME = 1000
+    };
+    UnmetTerms unmet = unmet_terms(admitter, labels);
+    size_t distance = unmet.count;
+    if (distance && !selector_matches(admitter->criteria->object_selector, NO_VALUE))
+        distance += COST_OF_OBJECT_LABELS;
+    return unmet.excludes_name || unmet.lists_other_names ? distance + COST_OF_NAME : distance;
 }
 
 // Istio switches a webhook off with a label that nothing has.
@@ -208,15 +267,15 @@ static bool selects_only_own_namespace(const DoctorAdmitter *admitter) {
 static bool is_closest_sibling(const DoctorReport *report, const DoctorAdmitter *own,
                                Value labels) {
     const DoctorAdmitterVec *all = &report->admitters;
-    size_t failures = count_failures(own->criteria->namespace_selector, labels);
+    size_t ours = distance_from(own, labels);
     for (const DoctorAdmitter *other = all->items; other < all->items + all->len; other++) {
         if (other == own || !other->examined || !admitters_are_siblings(own, other))
             continue;
-        size_t theirs = count_failures(other->criteria->namespace_selector, labels);
+        size_t theirs = distance_from(other, labels);
         if ((other->webhook &&
              doctor_find(report, other->webhook, check_aks_enforcer_excludes_namespace.id)) ||
             (theirs > 0 && !is_switched_off(other) &&
-             (theirs < failures || (theirs == failures && other < own))))
+             (theirs < ours || (theirs == ours && other < own))))
             return false;
     }
     return true;
@@ -244,7 +303,7 @@ static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *admitter
         if (selector_term_matches(term, labels))
             continue;
         Value value = value_get(wanted, term.key);
-        is_by_name = is_by_name || str_is(term.key, NAMESPACE_NAME_LABEL);
+        is_by_name = is_by_name || tests_name(term);
         (void)VEC_PUSH(arena, &changes, fix_label_argument(arena, term.key, value));
         labels = value_with(arena, labels, term.key, value);
     }
@@ -261,6 +320,7 @@ static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *admitter
                 "If it is meant for %.*s, label that namespace. Existing Pods must then be "
                 "recreated:",
                 STR_ARG(name));
+    finding->widens = true;
     for (size_t i = 0; i < changes.len; i++)
         finding_command(finding, "kubectl label namespace % % --overwrite",
                         WORDS(name, changes.items[i]));
@@ -295,6 +355,44 @@ static bool sibling_selects_any(const DoctorEvidence *evidence, const DoctorAdmi
     return false;
 }
 
+// Whether a sibling selects the namespace for the pods that ask for it, while the namespace has no
+// workload that could have asked.
+static bool is_unused_opt_in(const DoctorReport *report, const DoctorAdmitter *own, Value subject) {
+    const DoctorEvidence *evidence = report->evidence;
+    for (size_t i = 0; i < evidence->existing.len; i++)
+        if (str_is(evidence->existing.items[i]->kind.gvk.group, "apps") &&
+            value_item_count(evidence->existing.items[i]->objects.value))
+            return false;
+    for (size_t i = 0; i < report->admitters.len; i++)
+        if (admitters_are_siblings(own, &report->admitters.items[i]) &&
+            selects(&report->admitters.items[i], subject))
+            return true;
+    return false;
+}
+
+// Says why the exclusion of the namespace that the user asked about is no fault, or returns NULL.
+static const char *why_meant(const DoctorReport *report, const DoctorAdmitter *admitter,
+                             Value subject) {
+    const DoctorEvidence *evidence = report->evidence;
+    const DoctorBackend *backend = admitter->webhook ? admitter->webhook->backend : NULL;
+    UnmetTerms unmet = unmet_terms(admitter, object_labels(subject));
+    Str name = object_name(subject);
+    // A list of names of which none exists is probably misspelt.
+    if (unmet.excludes_name ||
+        (unmet.lists_other_names && sibling_selects_any(evidence, &report->admitters, admitter)))
+        return " by name";
+    if (unmet.was_attempted)
+        return NULL;
+    if (namespace_is_system(name))
+        return ", which is a system namespace";
+    if (unmet.has_opt_out && backend && str_eq(name, backend->namespace_name))
+        return ", where its own pods run";
+    if (str_is(name, "default") && !evidence->options.name.len &&
+        is_unused_opt_in(report, admitter, subject))
+        return ", which has no workloads";
+    return NULL;
+}
+
 static void check_selection(DoctorReport *report, const DoctorAdmitter *admitter) {
     const DoctorEvidence *evidence = report->evidence;
     const DoctorWebhook *webhook = admitter->webhook;
@@ -313,16 +411,19 @@ static void check_selection(DoctorReport *report, const DoctorAdmitter *admitter
                    : sibling_selects_any(evidence, &report->admitters, admitter)) ||
         !is_closest_sibling(report, admitter, object_labels(subject)))
         return;
+    const char *meant = asked.len ? why_meant(report, admitter, subject) : NULL;
     DoctorFinding *finding = doctor_finding_for(
-        report, admitter, SEVERITY_ERROR, "its namespaceSelector %s%.*s",
-        asked.len ? "leaves out " : "selects no namespace at all", STR_ARG(asked));
+        report, admitter, meant ? SEVERITY_NOTE : SEVERITY_ERROR, "its namespaceSelector %s%.*s%s",
+        asked.len ? "leaves out " : "selects no namespace at all", STR_ARG(asked),
+        meant ? meant : "");
     if (!admitter->webhook)
         finding_evidence(finding, "of its bindings, %.*s comes nearest",
                          STR_ARG(admitter->binding->spec.name));
     add_term_and_labels(finding, selector, subject);
     finding_effect(finding, "requests %s pass unchecked, with no warning",
                    asked.len ? "there" : "in every namespace");
-    advise_labels(finding, admitter, subject);
+    if (!meant)
+        advise_labels(finding, admitter, subject);
 }
 
 const DoctorCheck check_namespace_not_selected = {"namespace-not-selected",

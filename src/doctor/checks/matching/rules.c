@@ -6,6 +6,7 @@
 #include "data/build.h"
 #include "data/json.h"
 #include "doctor/checks/fixes.h"
+#include "doctor/samples/variants.h"
 #include "k8s/name_list.h"
 
 // A policy has the same rules under each of its bindings, so only the first binding is checked.
@@ -25,6 +26,12 @@ static bool is_covered_nearby(const DoctorAdmitterVec *all, const DoctorAdmitter
             return true;
     }
     return rules_cover(own->criteria->rules, kind, subresource, operations);
+}
+
+// Whether the two are webhooks of one configuration or of one Service.
+static bool are_of_one_product(const DoctorWebhook *a, const DoctorWebhook *b) {
+    return (a->kind == b->kind && str_eq(a->configuration, b->configuration)) ||
+           (a->backend && a->backend == b->backend);
 }
 
 // ---- rule-matches-nothing ----
@@ -184,8 +191,47 @@ static void report_near(DoctorReport *report, const DoctorAdmitter *admitter,
     fix_set_in_rules(finding, admitter, STR("/-"), map_finish(&rule));
 }
 
+// The entries that match nothing, and for which no near match is served.
+typedef struct {
+    StrVec descriptions;
+    Str likely_meant; // a built-in resource that one of them resembles, or empty
+} UnservedEntries;
+
+// No CRD can add a resource to a built-in group, so there even a distant likeness means a mistake.
+static void add_unserved(DoctorReport *report, const RuleResource *entry, UnservedEntries *out) {
+    const KubeDiscovery *discovery = &report->evidence->discovery;
+    Suggestion nearest = {.wrong = entry->resource};
+    for (size_t i = 0; i < discovery->resources.len; i++) {
+        const KindInfo *kind = &discovery->resources.items[i].info;
+        if (name_list_has(entry->rule->groups, kind->gvk.group) && kind_is_builtin(kind->gvk))
+            suggest_offer(&nearest, kind->resource);
+    }
+    out->likely_meant = nearest.best.len ? nearest.best : out->likely_meant;
+    (void)VEC_PUSH(report->arena, &out->descriptions, describe(report->arena, entry));
+}
+
+// Whether the rule is for another version of a custom resource, in a configuration whose other
+// webhooks cover both served resources of that group and groups that are not installed. Such a
+// product integrates with optional projects, and two of those may share a resource's name.
+static bool is_other_projects_version(const DoctorEvidence *evidence, const DoctorWebhook *own,
+                                      const RuleResource *entry, const KindInfo *near) {
+    if (!own || kind_is_builtin(near->gvk) || !str_eq(entry->resource, near->resource) ||
+        !name_list_has(entry->rule->groups, near->gvk.group))
+        return false;
+    bool covers_group = false, has_optional = false;
+    const DoctorWebhook *first = own - own->index;
+    for (size_t i = 0; i < value_item_count(value_field(own->parent, "webhooks")); i++) {
+        MatchRules rules = first[i].criteria.rules;
+        bool is_unserved = webhook_matches_nothing_served(evidence, &first[i]);
+        bool has_group = rules.len && name_list_has(rules.items[0].groups, near->gvk.group);
+        covers_group |= has_group && !is_unserved;
+        has_optional |= rules.len && !has_group && is_unserved;
+    }
+    return covers_group && has_optional;
+}
+
 static void check_entry(DoctorReport *report, const DoctorAdmitter *admitter,
-                        const RuleResource *entry, StrVec *unserved) {
+                        const RuleResource *entry, UnservedEntries *unserved) {
     const DoctorEvidence *evidence = report->evidence;
     Str subresource = misspelt_pod_subresource(entry), group = unavailable_group(evidence, entry);
     if (!subresource.len && is_served(evidence, entry, admitter->criteria->exact))
@@ -195,8 +241,8 @@ static void check_entry(DoctorReport *report, const DoctorAdmitter *admitter,
         return;
     }
     const KindInfo *near = nearest_served(evidence, entry);
-    if (!near) {
-        (void)VEC_PUSH(report->arena, unserved, describe(report->arena, entry));
+    if (!near || is_other_projects_version(evidence, admitter->webhook, entry, near)) {
+        add_unserved(report, entry, unserved);
         return;
     }
     // Only the CRD can tell whether the rule names one of its retired versions.
@@ -215,11 +261,48 @@ static void check_entry(DoctorReport *report, const DoctorAdmitter *admitter,
         report_near(report, admitter, entry, near, subresource);
 }
 
+// Whether any rule of the policy, or of the webhook's product, matches a served resource.
+static bool is_beside_matching_rule(const DoctorEvidence *evidence, const DoctorAdmitter *own) {
+    for (size_t i = 0; !own->webhook && i < evidence->discovery.resources.len; i++)
+        if (rules_mention(own->criteria->rules, &evidence->discovery.resources.items[i].info))
+            return true;
+    for (size_t i = 0; own->webhook && i < evidence->webhooks.len; i++)
+        if (are_of_one_product(own->webhook, &evidence->webhooks.items[i]) &&
+            !webhook_matches_nothing_served(evidence, &evidence->webhooks.items[i]))
+            return true;
+    return false;
+}
+
+static void report_unserved(DoctorReport *report, const DoctorAdmitter *admitter,
+                            const UnservedEntries *unserved) {
+    const StrVec *texts = &unserved->descriptions;
+    bool is_optional =
+        !unserved->likely_meant.len && is_beside_matching_rule(report->evidence, admitter);
+    DoctorFinding *finding =
+        is_optional ? doctor_finding_for(report, admitter, SEVERITY_NOTE,
+                                         "some rules are for resources that are not installed")
+                    : doctor_finding_for(report, admitter, SEVERITY_WARNING, "%.*s",
+                                         STR_ARG(texts->items[0]));
+    for (size_t i = is_optional ? 0 : 1; i < texts->len; i++)
+        finding_evidence(finding, "%.*s", STR_ARG(texts->items[i]));
+    if (unserved->likely_meant.len) {
+        finding_effect(finding, "if \"%.*s\" was meant, requests for those pass unchecked",
+                       STR_ARG(unserved->likely_meant));
+        finding_fix(finding, "Correct the rule. This lists what is served:");
+    } else {
+        finding_effect(finding, "nothing gets past it today, since no such object can exist");
+        if (is_optional)
+            return;
+        finding_fix(finding, "Install the CRD, or correct the rule. This lists what is served:");
+    }
+    finding_command(finding, "kubectl api-resources", NULL, 0);
+}
+
 static void check_rules(DoctorReport *report, const DoctorAdmitter *admitter) {
     if (!is_first_of_its_rules(admitter) ||
         !doctor_require_for(report, admitter, report->evidence->discovered))
         return;
-    StrVec unserved = {0};
+    UnservedEntries unserved = {0};
     for (size_t i = 0; i < admitter->criteria->rules.len; i++) {
         RuleResource entry = {&admitter->criteria->rules.items[i], i};
         for (; entry.index < value_item_count(entry.rule->resources); entry.index++) {
@@ -228,15 +311,8 @@ static void check_rules(DoctorReport *report, const DoctorAdmitter *admitter) {
             check_entry(report, admitter, &entry, &unserved);
         }
     }
-    if (unserved.len == 0)
-        return;
-    DoctorFinding *finding =
-        doctor_finding_for(report, admitter, SEVERITY_WARNING, "%.*s", STR_ARG(unserved.items[0]));
-    for (size_t i = 1; i < unserved.len; i++)
-        finding_evidence(finding, "%.*s", STR_ARG(unserved.items[i]));
-    finding_effect(finding, "nothing gets past it today, since no such object can exist");
-    finding_fix(finding, "Install the CRD, or correct the rule. This lists what is served:");
-    finding_command(finding, "kubectl api-resources", NULL, 0);
+    if (unserved.descriptions.len)
+        report_unserved(report, admitter, &unserved);
 }
 
 const DoctorCheck check_rule_matches_nothing = {"rule-matches-nothing", .of_admitter = check_rules};
@@ -256,17 +332,62 @@ static bool may_check_containers(Arena *arena, const DoctorAdmitter *admitter) {
            str_contains(json_text(arena, spec), STR("ontainers"));
 }
 
+// The webhook's denial of a pod on account of its containers, or empty.
+static Str denial_of_containers(Arena *arena, const DoctorWebhook *webhook) {
+    const DoctorVariants *variants = webhook->variants;
+    if (!variants || variants->fetch.state != KUBE_FETCH_OK)
+        return STR("");
+    DoctorResponse plain = variant_response(arena, webhook, variants, VARIANT_PLAIN),
+                   privileged = variant_response(arena, webhook, variants, VARIANT_PRIVILEGED);
+    if (plain.kind == RESPONSE_ALLOWED && privileged.kind == RESPONSE_DENIED)
+        return str_concat(arena, STR("it denies a privileged container: "), privileged.text);
+    if (plain.kind == RESPONSE_DENIED &&
+        (str_contains(plain.text, STR("ontainer")) || str_contains(plain.text, STR("mage"))))
+        return str_concat(arena, STR("it denies a plain container: "), plain.text);
+    return STR("");
+}
+
+// An operator's webhooks guard its own resources, and look at pods only for its own labels and
+// annotations. An operator is known by a custom resource that its webhooks name.
+static bool belongs_to_operator(const DoctorEvidence *evidence, const DoctorWebhook *own) {
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        const DoctorWebhook *other = &evidence->webhooks.items[i];
+        if (!are_of_one_product(own, other))
+            continue;
+        if (other->kind == WEBHOOK_CONVERSION)
+            return true;
+        for (size_t j = 0; j < evidence->discovery.resources.len; j++) {
+            const KindInfo *kind = &evidence->discovery.resources.items[j].info;
+            for (size_t k = 0; k < other->criteria.rules.len; k++)
+                if (name_list_has(other->criteria.rules.items[k].groups, kind->gvk.group) &&
+                    !kind_is_builtin(kind->gvk))
+                    return true;
+        }
+    }
+    return false;
+}
+
 static void find_open_subresource(DoctorReport *report, const DoctorAdmitter *admitter) {
     Arena *arena = report->arena;
     if (!is_first_of_its_rules(admitter) ||
-        !rules_cover(admitter->criteria->rules, &POD_KIND, STR(""),
-                     1u << OPERATION_CREATE | 1u << OPERATION_UPDATE) ||
+        !rules_cover(admitter->criteria->rules, &POD_KIND, STR(""), 1u << OPERATION_CREATE) ||
         is_covered_nearby(&report->admitters, admitter, &POD_KIND, STR(EPHEMERAL),
                           1u << OPERATION_UPDATE) ||
         !may_check_containers(arena, admitter))
         return;
-    DoctorFinding *finding = doctor_finding_for(report, admitter, SEVERITY_WARNING,
-                                                "it validates pods, but not pods/" EPHEMERAL);
+    const DoctorWebhook *webhook = admitter->webhook;
+    Str denial = webhook ? denial_of_containers(arena, webhook) : STR("");
+    // A webhook for pods that have opted in is not there to police containers either.
+    bool has_other_business = webhook && !denial.len &&
+                              (!selector_matches(webhook->criteria.object_selector, NO_VALUE) ||
+                               belongs_to_operator(report->evidence, webhook));
+    DoctorFinding *finding =
+        doctor_finding_for(report, admitter, has_other_business ? SEVERITY_NOTE : SEVERITY_WARNING,
+                           "it validates pods, but not pods/" EPHEMERAL);
+    if (denial.len || has_other_business)
+        finding_evidence(
+            finding, "%.*s",
+            STR_ARG(denial.len ? denial : STR("nothing shows that it polices containers")));
     finding_evidence(finding, "no rule lists that subresource with UPDATE; \"*\" covers none");
     finding_effect(finding, "a container that kubectl debug adds to a Pod passes unchecked");
     finding_fix(finding, "If it polices containers, and reads spec.ephemeralContainers too:");

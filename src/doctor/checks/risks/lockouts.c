@@ -94,13 +94,14 @@ static void find_deadlock(DoctorReport *report, const DoctorWebhook *webhook) {
         return;
     bool is_locked = has_no_endpoint(webhook) && has_no_endpoint(partner);
     Str home = partner->backend->namespace_name;
+    Str partner_label = doctor_webhook_label(arena, report->evidence, partner);
     DoctorSeverity severity = is_locked ? SEVERITY_ERROR : SEVERITY_WARNING;
     DoctorFinding *finding =
         is_own ? doctor_finding(report, webhook, severity,
                                 "it fails closed, and must admit its own pods")
                : doctor_finding(report, webhook, severity,
                                 "it and %.*s fail closed, and must admit each other's pods",
-                                STR_ARG(partner->name));
+                                STR_ARG(partner_label));
     finding_evidence(finding,
                      "its rules, selectors and conditions match the creation of %s pods in %.*s",
                      is_own ? "its" : "the other's", STR_ARG(home));
@@ -122,22 +123,29 @@ const DoctorCheck check_self_deadlock = {"self-deadlock", find_deadlock};
 
 // ---- blocks-control-plane ----
 
+// Leader election gives each request half of its default renewal deadline of 10 s.
+#define LEASE_PATIENCE_SECONDS 5
+
 // clang-format off
 static const struct {
     const char *api_version, *kind, *subresource, *namespace_name, *user, *group;
     AdmissionOperation operation;
+    const char *harm; // of refusing the request
 } control_plane_requests[] = {
     {"coordination.k8s.io/v1", "Lease", "", "kube-system", "system:kube-controller-manager", NULL,
-     OPERATION_UPDATE},
+     OPERATION_UPDATE, "controllers cannot renew their leadership"},
     {"coordination.k8s.io/v1", "Lease", "", "kube-node-lease", "system:node:node", "system:nodes",
-     OPERATION_UPDATE},
-    {"v1", "Node", "", "", "system:node:node", "system:nodes", OPERATION_CREATE},
-    {"v1", "Node", "", "", "system:node:node", "system:nodes", OPERATION_UPDATE},
-    {"v1", "Node", "status", "", "system:node:node", "system:nodes", OPERATION_UPDATE},
+     OPERATION_UPDATE, "nodes cannot send their heartbeats"},
+    {"v1", "Node", "", "", "system:node:node", "system:nodes", OPERATION_CREATE,
+     "no node can join"},
+    {"v1", "Node", "", "", "system:node:node", "system:nodes", OPERATION_UPDATE,
+     "no node can be tainted or cordoned"},
+    {"v1", "Node", "status", "", "system:node:node", "system:nodes", OPERATION_UPDATE,
+     "nodes cannot report their status"},
     {"authentication.k8s.io/v1", "TokenReview", "", "", "system:node:node", "system:nodes",
-     OPERATION_CREATE},
+     OPERATION_CREATE, "kubelets cannot check tokens"},
     {"authorization.k8s.io/v1", "SubjectAccessReview", "", "", "system:node:node", "system:nodes",
-     OPERATION_CREATE},
+     OPERATION_CREATE, "kubelets cannot check access"},
 };
 
 static const char *const system_namespaces[] = {
@@ -150,8 +158,26 @@ typedef struct {
     StrVec requests;   // descriptions of the requests that the webhook matches
     StrVec namespaces; // the system namespaces whose pods it matches
     StrVec resources;  // the other resources that it matches, as "group/resource"
-    bool has_leases;
+    StrVec harms;
+    int64_t lease_wait; // the seconds that the renewal of a Lease waits if the server hangs
 } ControlPlaneMatches;
+
+// A server's mutating webhooks hang one after another, and its validating webhooks hang together.
+static int64_t wait_for_server(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
+                               const AdmissionRequest *request) {
+    int64_t mutating = 0, validating = 0;
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        const DoctorWebhook *other = &evidence->webhooks.items[i];
+        if (!str_eq(other->host, webhook->host) || other->port != webhook->port ||
+            other->fails_closed || !doctor_would_call(evidence, other, request))
+            continue;
+        if (other->kind == WEBHOOK_MUTATING)
+            mutating += other->timeout_seconds;
+        else if (other->timeout_seconds > validating)
+            validating = other->timeout_seconds;
+    }
+    return mutating + validating;
+}
 
 static void match_control_plane_requests(DoctorReport *report, const DoctorWebhook *webhook,
                                          ControlPlaneMatches *matches) {
@@ -174,7 +200,9 @@ static void match_control_plane_requests(DoctorReport *report, const DoctorWebho
                                    control_plane_requests[i].group);
         if (!is_called(report, webhook, &request))
             continue;
-        matches->has_leases = matches->has_leases || is_lease;
+        int64_t wait = is_lease ? wait_for_server(report->evidence, webhook, &request) : 0;
+        matches->lease_wait = wait > matches->lease_wait ? wait : matches->lease_wait;
+        str_vec_add_unique(arena, &matches->harms, str_from(control_plane_requests[i].harm));
         str_vec_add_unique(arena, &matches->requests, sample_describe(arena, &request));
         str_vec_add_unique(arena, &matches->resources,
                            str_format(arena, "%.*s/%.*s", STR_ARG(target.kind.gvk.group),
@@ -198,6 +226,7 @@ static void match_system_pods(DoctorReport *report, const DoctorWebhook *webhook
             continue;
         str_vec_add_unique(arena, &matches->requests, sample_describe(arena, &request));
         str_vec_add_unique(arena, &matches->namespaces, name);
+        str_vec_add_unique(arena, &matches->harms, STR("the system's pods cannot be replaced"));
     }
 }
 
@@ -205,10 +234,6 @@ static void advise_exclusion(DoctorFinding *finding, const DoctorWebhook *webhoo
                              ControlPlaneMatches *matches) {
     Arena *arena = finding->report->arena;
     if (matches->namespaces.len) {
-        // If the selector has no matchExpressions yet, this command overwrites the list that the
-        // self-deadlock fix creates, so it must exclude that namespace too.
-        if (webhook->backend && doctor_find(finding->report, webhook, check_self_deadlock.id))
-            str_vec_add_unique(arena, &matches->namespaces, webhook->backend->namespace_name);
         finding_fix(finding, "Leave those namespaces out:");
         fix_append_to_webhook(finding, webhook, EXCLUSIONS,
                               fix_namespace_exclusion(arena, &matches->namespaces));
@@ -242,22 +267,26 @@ static void find_blocked_control_plane(DoctorReport *report, const DoctorWebhook
     const DoctorFinding *fault = doctor_call_fault(report, webhook);
     bool is_down = fault && !doctor_call_succeeded(webhook) &&
                    (webhook->fails_closed || makes_callers_wait(fault));
+    bool is_brief = !webhook->fails_closed && matches.lease_wait < LEASE_PATIENCE_SECONDS;
     DoctorFinding *finding =
-        doctor_finding(report, webhook, is_down ? SEVERITY_ERROR : SEVERITY_WARNING,
-                       is_down ? "it is down, and stands in the way of the cluster's own requests"
-                               : "it stands in the way of the cluster's own requests");
+        is_brief  ? doctor_finding(report, webhook, SEVERITY_NOTE,
+                                   "it matches Leases, but fails open in time")
+        : is_down ? doctor_error(report, webhook,
+                                 "it is down, and stands in the way of the cluster's own requests")
+                  : doctor_finding(report, webhook, SEVERITY_WARNING,
+                                   "it stands in the way of the cluster's own requests");
     for (size_t i = 0; i < matches.requests.len; i++)
         finding_evidence(finding, "it matches %.*s", STR_ARG(matches.requests.items[i]));
+    Str harms = doctor_join_names(report->arena, &matches.harms);
     if (webhook->fails_closed)
-        finding_effect(finding, "while it is down these are refused: %s",
-                       matches.has_leases ? "controllers lose their leadership and nodes go unready"
-                                          : "the cluster cannot repair itself");
+        finding_effect(finding, "while it is down these are refused: %.*s", STR_ARG(harms));
     else
         finding_effect(finding,
-                       "while it hangs, each renewal of a Lease waits %d s even under Ignore; "
-                       "5 s has cost controllers their leadership",
-                       (int)webhook->timeout_seconds);
-    advise_exclusion(finding, webhook, &matches);
+                       "while its server hangs, each renewal of a Lease waits %d s even under "
+                       "Ignore, and leader election gives up on a request after %d s",
+                       (int)matches.lease_wait, LEASE_PATIENCE_SECONDS);
+    if (!is_brief)
+        advise_exclusion(finding, webhook, &matches);
 }
 
 const DoctorCheck check_blocks_control_plane = {"blocks-control-plane", find_blocked_control_plane};

@@ -1,56 +1,88 @@
 // doctor/checks/risks/timeouts_add_up.c: timeouts-add-up. Mutating webhooks are called one after
-// another, and then validating webhooks are called in parallel. If they all hang, the request times
-// out even though each webhook fails open.
+// another, and then validating webhooks are called in parallel. If those that fail open all hang
+// for long enough, the request times out, which failurePolicy: Ignore was meant to prevent.
+//
+// A hanging webhook that fails closed ends the request anyway, whatever its timeout. So a sum that
+// is too long only with such webhooks is a note.
 #include "doctor/checks.h"
 
 #include "doctor/checks/fixes.h"
 #include "doctor/samples/sample.h"
 
-#define TOO_LONG_SECONDS 30
+#include <stdlib.h>
+
+// The API server's deadline for a write.
+#define DEADLINE_SECONDS 34
+// A request that was seen to time out is blamed on webhooks that can take this much of its time.
+#define SUSPECT_SECONDS 30
+#define DEFAULT_TIMEOUT_SECONDS 10
 #define SYMPTOM "request did not complete within requested timeout"
 #define MAX_EVENTS_TRIED 20
 
 typedef struct {
+    const DoctorWebhook *webhook;
+    int64_t calls; // 2 if it may be reinvoked
+} ChainLink;
+
+// The webhooks whose timeouts add up for one request.
+typedef struct {
     AdmissionRequest request;
-    Value event;                         // an Event in which the request timed out, or absent
-    VEC(const DoctorWebhook *) webhooks; // the webhooks whose timeouts add up
-    const DoctorWebhook *slowest;        // the examined webhook that can wait longest
-    int64_t seconds;
+    Value event; // an Event in which the request timed out, or absent
+    DoctorSeverity severity;
+    VEC(ChainLink) links;
+    const DoctorWebhook *slowest; // the examined webhook that can wait longest
+    int64_t seconds, calls;
 } WebhookChain;
 
 typedef VEC(WebhookChain) WebhookChainVec;
+typedef VEC(const DoctorWebhook *) WebhookRefVec;
 
-static int64_t longest_wait(const DoctorWebhook *webhook) {
-    bool twice = str_is(value_text(webhook->spec, "reinvocationPolicy"), "IfNeeded");
-    return webhook->timeout_seconds * (twice ? 2 : 1);
+static void add_link(Arena *arena, WebhookChain *chain, ChainLink link) {
+    chain->seconds += link.webhook->timeout_seconds * link.calls;
+    chain->calls += link.calls;
+    if (link.webhook->examined &&
+        (!chain->slowest || link.webhook->timeout_seconds > chain->slowest->timeout_seconds))
+        chain->slowest = link.webhook;
+    (void)VEC_PUSH(arena, &chain->links, link);
 }
 
-static void add_chain(DoctorReport *report, WebhookChainVec *chains, AdmissionRequest request,
-                      Value event) {
-    const DoctorEvidence *evidence = report->evidence;
-    WebhookChain chain = {request, event};
+// `called` has the mutating webhooks first, in call order.
+static void add_links(Arena *arena, WebhookChain *chain, const WebhookRefVec *called) {
     const DoctorWebhook *slowest_validator = NULL;
-    for (size_t i = 0; i < evidence->webhooks.len; i++) {
-        const DoctorWebhook *webhook = &evidence->webhooks.items[i];
-        if (!doctor_would_call(evidence, webhook, &request))
+    for (size_t i = 0; i < called->len; i++) {
+        const DoctorWebhook *webhook = called->items[i];
+        if (webhook->fails_closed && chain->severity == SEVERITY_WARNING)
             continue;
+        // A webhook is called again only if a later one changes the object.
+        bool is_reinvoked = i + 1 < called->len && called->items[i + 1]->kind == WEBHOOK_MUTATING &&
+                            str_is(value_text(webhook->spec, "reinvocationPolicy"), "IfNeeded");
         if (webhook->kind == WEBHOOK_MUTATING)
-            (void)VEC_PUSH(report->arena, &chain.webhooks, webhook);
+            add_link(arena, chain, (ChainLink){webhook, is_reinvoked ? 2 : 1});
         else if (!slowest_validator ||
                  webhook->timeout_seconds > slowest_validator->timeout_seconds)
             slowest_validator = webhook;
     }
     if (slowest_validator)
-        (void)VEC_PUSH(report->arena, &chain.webhooks, slowest_validator);
-    for (size_t i = 0; i < chain.webhooks.len; i++) {
-        const DoctorWebhook *webhook = chain.webhooks.items[i];
-        chain.seconds += longest_wait(webhook);
-        if (webhook->examined &&
-            (!chain.slowest || longest_wait(webhook) > longest_wait(chain.slowest)))
-            chain.slowest = webhook;
+        add_link(arena, chain, (ChainLink){slowest_validator, 1});
+}
+
+static void add_chain(DoctorReport *report, WebhookChainVec *chains, AdmissionRequest request,
+                      Value event) {
+    const DoctorEvidence *evidence = report->evidence;
+    WebhookRefVec called = {0};
+    for (size_t i = 0; i < evidence->webhooks.len; i++)
+        if (doctor_would_call(evidence, &evidence->webhooks.items[i], &request))
+            (void)VEC_PUSH(report->arena, &called, &evidence->webhooks.items[i]);
+    bool was_seen = value_exists(event);
+    for (DoctorSeverity severity = was_seen ? SEVERITY_ERROR : SEVERITY_WARNING;
+         severity <= SEVERITY_NOTE; severity++) {
+        WebhookChain chain = {request, event, severity};
+        add_links(report->arena, &chain, &called);
+        if (chain.slowest && chain.seconds >= (was_seen ? SUSPECT_SECONDS : DEADLINE_SECONDS)) {
+            (void)VEC_PUSH(report->arena, chains, chain);
+            return;
+        }
     }
-    if (chain.slowest && chain.seconds >= TOO_LONG_SECONDS)
-        (void)VEC_PUSH(report->arena, chains, chain);
 }
 
 // Adds the requests that timed out according to Events. Such an Event is assumed to be about a
@@ -84,38 +116,67 @@ static bool repeats_earlier_sample(const DoctorEvidence *evidence, const DoctorW
     return false;
 }
 
-static void report_chain(DoctorReport *report, const WebhookChain *chain) {
-    Arena *arena = report->arena;
-    Str what = sample_describe(arena, &chain->request);
-    DoctorFinding *finding = doctor_finding(
-        report, chain->slowest, value_exists(chain->event) ? SEVERITY_ERROR : SEVERITY_WARNING,
-        "one %.*s can wait %d s for webhooks", STR_ARG(what), (int)chain->seconds);
-    int64_t calls = 0;
-    for (size_t i = 0; i < chain->webhooks.len; i++) {
-        const DoctorWebhook *webhook = chain->webhooks.items[i];
-        bool twice = longest_wait(webhook) > webhook->timeout_seconds;
-        calls += twice ? 2 : 1;
-        finding_evidence(finding, "%d s%s for %.*s (%s, in %.*s)", (int)webhook->timeout_seconds,
-                         twice ? ", twice," : "", STR_ARG(webhook->name),
-                         doctor_webhook_kind(webhook), STR_ARG(webhook->configuration));
-    }
-    finding_event(finding, chain->event);
-    finding_effect(finding,
-                   "the API server gives up after 34 s, so if they hang the request fails, "
-                   "even if all of them are Ignore");
-    int64_t share = (TOO_LONG_SECONDS - 1) / (calls > 0 ? calls : 1);
-    share = share > 10 ? 10 : share < 1 ? 1 : share;
-    finding_fix(finding, "Lower the timeouts. A sound webhook answers in milliseconds:");
-    for (size_t i = 0; i < chain->webhooks.len; i++)
-        if (chain->webhooks.items[i]->timeout_seconds > share)
-            fix_patch_webhook(finding, chain->webhooks.items[i], "timeoutSeconds",
-                              value_int(share));
+// The timeout that the fix gives to each webhook that has a longer one.
+static int64_t fair_timeout(const WebhookChain *chain) {
+    int64_t share = (SUSPECT_SECONDS - 1) / (chain->calls > 0 ? chain->calls : 1);
+    return share > DEFAULT_TIMEOUT_SECONDS ? DEFAULT_TIMEOUT_SECONDS : share < 1 ? 1 : share;
 }
 
-static bool is_worse(const WebhookChain *a, const WebhookChain *b) {
-    if (value_exists(a->event) != value_exists(b->event))
-        return value_exists(a->event);
-    return a->seconds > b->seconds || (a->seconds == b->seconds && a < b);
+static void report_chain(DoctorReport *report, const WebhookChain *chain) {
+    // clang-format off
+    static const char *const effects[] = {
+        [SEVERITY_ERROR] = "such requests time out while these webhooks are slow, under either "
+                           "failurePolicy",
+        [SEVERITY_WARNING] = "the API server gives up after 34 s, so if they all hang the request "
+                             "fails, although all of them are Ignore",
+        [SEVERITY_NOTE] = "the API server gives up after 34 s, so the request fails if each of "
+                          "them takes nearly all its time",
+    };
+    // clang-format on
+    Arena *arena = report->arena;
+    Str what = sample_describe(arena, &chain->request);
+    DoctorFinding *finding =
+        doctor_finding(report, chain->slowest, chain->severity,
+                       "one %.*s can wait %d s for webhooks", STR_ARG(what), (int)chain->seconds);
+    for (size_t i = 0; i < chain->links.len; i++) {
+        const DoctorWebhook *webhook = chain->links.items[i].webhook;
+        finding_evidence(
+            finding, "%d s%s for %.*s (%s, in %.*s)", (int)webhook->timeout_seconds,
+            chain->links.items[i].calls > 1 ? ", twice if a later webhook changes the object," : "",
+            STR_ARG(webhook->name), doctor_webhook_kind(webhook), STR_ARG(webhook->configuration));
+    }
+    finding_event(finding, chain->event);
+    finding_effect(finding, "%s", effects[chain->severity]);
+    if (chain->severity == SEVERITY_NOTE)
+        return;
+    finding_fix(finding, "Lower the timeouts. A sound webhook answers in milliseconds:");
+    for (size_t i = 0; i < chain->links.len; i++)
+        if (chain->links.items[i].webhook->timeout_seconds > fair_timeout(chain))
+            fix_patch_webhook(finding, chain->links.items[i].webhook, "timeoutSeconds",
+                              value_int(fair_timeout(chain)));
+}
+
+// The worst chain comes first.
+static int compare_chains(const void *left, const void *right) {
+    const WebhookChain *a = left, *b = right;
+    if (a->severity != b->severity)
+        return a->severity < b->severity ? -1 : 1;
+    if (a->seconds != b->seconds)
+        return a->seconds > b->seconds ? -1 : 1;
+    return (a->slowest > b->slowest) - (a->slowest < b->slowest);
+}
+
+// A slow webhook is in many chains. It is blamed only in the worst of them, since two findings
+// would give it two different timeouts. `blamed` has a flag for each webhook of the evidence.
+static void report_unless_blamed(DoctorReport *report, const WebhookChain *chain, bool *blamed) {
+    const DoctorWebhook *first = report->evidence->webhooks.items;
+    for (size_t i = 0; i < chain->links.len; i++)
+        if (blamed[chain->links.items[i].webhook - first])
+            return;
+    for (size_t i = 0; i < chain->links.len; i++)
+        blamed[chain->links.items[i].webhook - first] =
+            chain->links.items[i].webhook->timeout_seconds > fair_timeout(chain);
+    report_chain(report, chain);
 }
 
 static void run(DoctorReport *report) {
@@ -124,20 +185,20 @@ static void run(DoctorReport *report) {
     add_events(report, &chains);
     for (size_t i = 0; i < evidence->webhooks.len; i++) {
         const DoctorWebhook *webhook = &evidence->webhooks.items[i];
-        if (webhook->examined && webhook->kind != WEBHOOK_CONVERSION &&
-            doctor_require(report, webhook, webhook->sample.fetch) &&
+        if (!webhook->examined || webhook->kind == WEBHOOK_CONVERSION)
+            continue;
+        if (!webhook->fails_closed)
+            doctor_require(report, webhook, webhook->sample.fetch);
+        if (kube_fetch_answered(webhook->sample.fetch) &&
             !repeats_earlier_sample(evidence, webhook))
             add_chain(report, &chains, webhook->sample.request, NO_VALUE);
     }
-    // Each webhook gets a finding only for its worst request.
-    for (size_t i = 0; i < chains.len; i++) {
-        bool is_worst = true;
-        for (size_t j = 0; is_worst && j < chains.len; j++)
-            is_worst = chains.items[j].slowest != chains.items[i].slowest ||
-                       !is_worse(&chains.items[j], &chains.items[i]);
-        if (is_worst)
-            report_chain(report, &chains.items[i]);
-    }
+    bool *blamed = ARENA_NEW(report->arena, bool, evidence->webhooks.len);
+    if (!blamed || chains.len == 0)
+        return;
+    qsort(chains.items, chains.len, sizeof *chains.items, compare_chains);
+    for (size_t i = 0; i < chains.len; i++)
+        report_unless_blamed(report, &chains.items[i], blamed);
 }
 
 const DoctorCheck check_timeouts_add_up = {"timeouts-add-up", .of_cluster = run};

@@ -178,7 +178,7 @@ static void check_name(DoctorCollector *collector) {
             return;
     const KubeFetchStatus *unread = first_unread_list(evidence);
     if (!suggest_as_fix(&nearest, &diag))
-        diag_set_fix(&diag, "run 'usher doctor' with no name to list them all");
+        diag_set_fix(&diag, "run 'usher doctor --verbose' with no name to list them all");
     if (unread)
         diag_set(&diag, NO_SPAN, "cannot find '%.*s', but not all could be read: %.*s",
                  STR_ARG(evidence->options.name), STR_ARG(unread->reason));
