@@ -172,29 +172,33 @@ typedef struct {
     size_t count;
 } WebhooksWithName;
 
-// Whether a mutating webhook has had its step, and has not denied the request in it.
-static bool is_known_to_admit(const ExplainWalk *walk, const DoctorWebhook *webhook) {
+// The webhook's first step, or NULL if it has had none yet.
+static const ExplainStep *step_of(const ExplainWalk *walk, const DoctorWebhook *webhook) {
+    ExplainStepKind kind =
+        webhook->kind == WEBHOOK_MUTATING ? EXPLAIN_MUTATING_WEBHOOK : EXPLAIN_VALIDATING_WEBHOOK;
     for (size_t i = 0; i < walk->explanation->steps.len; i++) {
         const ExplainStep *step = walk->explanation->steps.items[i];
-        if (step->kind == EXPLAIN_MUTATING_WEBHOOK && str_eq(step->name, webhook->name) &&
+        if (step->kind == kind && str_eq(step->name, webhook->name) &&
             str_eq(step->holder, webhook->configuration))
-            return step->outcome == EXPLAIN_SKIPPED ||
-                   (step->outcome >= EXPLAIN_ALLOWED && step->outcome <= EXPLAIN_WARNED);
+            return step;
     }
-    return false;
+    return NULL;
 }
 
-// An installation of usher often has a mutating and a validating webhook of one name. The message
-// of a failed call tells them apart by its URL, and a denial by what the mutating one has answered.
-static bool is_other_of_pair(const ExplainWalk *walk, const DoctorWebhook *webhook,
-                             const DoctorWebhook *asking, bool is_denial) {
-    Str message = walk->explanation->dry_run.message;
-    if (walk->chain->groups[webhook - walk->chain->webhooks.items].members.len == 0)
+// Whether the dry run's refusal cannot be from this webhook, although it has the webhook's name.
+// The message of a failed call usually has a URL. Otherwise the steps so far are the only evidence.
+static bool is_ruled_out(const ExplainWalk *walk, const DoctorWebhook *webhook,
+                         const DoctorWebhook *asking, bool is_denial) {
+    Str url = text_between(walk->explanation->dry_run.message, "Post \"", "\"");
+    if (!is_denial && url.len)
+        return !doctor_webhook_has_url(walk->arena, webhook, url);
+    const ExplainStep *step = webhook == asking ? NULL : step_of(walk, webhook);
+    const ExplainStep *own = step_of(walk, asking);
+    if (!step || !own || own->outcome == EXPLAIN_SKIPPED)
         return false;
-    if (!is_denial)
-        return str_contains(message, STR("https://")) && !str_contains(message, webhook->path);
-    return webhook->kind == WEBHOOK_MUTATING && asking->kind != WEBHOOK_MUTATING &&
-           is_known_to_admit(walk, webhook);
+    // A validating step that has no answer yet looks skipped, but has no reason for that.
+    return (step->outcome == EXPLAIN_SKIPPED && step->skip.by) ||
+           (is_denial && step->outcome >= EXPLAIN_ALLOWED && step->outcome <= EXPLAIN_WARNED);
 }
 
 static WebhooksWithName find_webhooks_named(const ExplainWalk *walk, const DoctorWebhook *asking,
@@ -203,7 +207,7 @@ static WebhooksWithName find_webhooks_named(const ExplainWalk *walk, const Docto
     const DoctorWebhookVec *all = &walk->chain->webhooks;
     for (size_t i = 0; name.len && i < all->len; i++)
         if (str_eq(all->items[i].name, name) &&
-            !is_other_of_pair(walk, &all->items[i], asking, is_denial) && found.count++ == 0)
+            !is_ruled_out(walk, &all->items[i], asking, is_denial) && found.count++ == 0)
             found.first = &all->items[i];
     return found;
 }

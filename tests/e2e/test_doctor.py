@@ -52,8 +52,15 @@ def on_a_terminal(lab, *args, **env):
     return shown.decode()
 
 
-def test_the_text_has_a_table_then_findings_then_what_was_not_checked(lab, hooks):
-    result = lab.usher("doctor", statuses=[1])
+def test_the_text_has_what_needs_action_and_counts_the_rest(lab, hooks):
+    text = lab.usher("doctor", statuses=[1]).stdout
+    assert text.startswith("error[") and "fine" not in text
+    assert "webhooks: 1 healthy, 2 with findings\n" in text
+    assert re.search(r"^ok +fine", lab.usher("doctor", "fine").stdout, re.MULTILINE)
+
+
+def test_verbose_text_has_a_table_then_findings_then_what_was_not_checked(lab, hooks):
+    result = lab.usher("doctor", "--verbose", statuses=[1])
     assert re.search(r"^ok +fine\.lab\.test +validating +Fail +fine/web:443 \(2/2\)$",
                      result.stdout, re.MULTILINE), result.stdout
     assert re.search(r"^error +leftover\.lab\.test .* service-missing", result.stdout, re.MULTILINE)

@@ -78,7 +78,7 @@ FAULTS = {
     "on-leases": ("blocks-control-plane", "warning", "even under Ignore"),
     "on-nodes": ("blocks-control-plane", "warning", "UPDATE of nodes"),
     "down-in-system": ("blocks-control-plane", "error", "pods in kube-system"),
-    "patient": ("timeouts-add-up", "warning", "31 s"),
+    "patient": ("timeouts-add-up", "warning", "34 s for webhooks"),
     "timed-out": ("timeouts-add-up", "error", "an Event of"),
     "uninstalled": ("blocks-deletion", "error", "doomed"),
     "alone": ("single-replica", "warning", "one ready endpoint"),

@@ -80,6 +80,10 @@ def hooks(lab):
     for number, answer in enumerate((respond, deny)):
         lab.backend(f"x-twin-{number}", answer=answer).register(
             name="x-twin.lab.test", namespaceSelector=within("x-twin-0"))
+    # Of these two, only the URL in the API server's message says whose certificate is wrong.
+    for name, options in {"x-alike-0": {}, "x-alike-1": {"cert": lab.certificate(["a"])}}.items():
+        lab.backend(name, **options).register(name="x-alike.lab.test",
+                                              namespaceSelector=within("x-alike-0"))
     lab.site("x-down").register()
     lab.site("x-policy")
     lab.settle()
@@ -122,6 +126,15 @@ def test_a_denial_ends_the_path(lab, hooks, usher, explain):
     assert seen.step("x-deny-1")["reason"] == seen["message"] and hooks["deny-2"].reviews == []
     text = lab.usher("explain", usher.folder / "object.yaml").stdout
     assert "Denied, in a server-side dry run" in text and "today" in text and "\x1b" not in text
+
+
+def test_webhooks_of_one_name_are_told_apart(lab, usher, explain):
+    seen = explain(config_map("x-alike-0"), status=1)
+    assert [(step["configuration"], step["outcome"]) for step in seen["steps"]
+            if step["name"] == "x-alike.lab.test"] == [("x-alike-0", "allowed"),
+                                                       ("x-alike-1", "failed")]
+    text = lab.usher("explain", usher.folder / "object.yaml").stdout
+    assert "that is x-alike.lab.test (validating, x-alike-1)" in text
 
 
 def test_failures_and_the_failure_policy(explain):

@@ -1,6 +1,7 @@
 """`usher explain --with`, which needs no cluster."""
 
 import json
+import re
 
 import pytest
 
@@ -125,7 +126,7 @@ Mutating policies
   mutated      team (binding team)
                + metadata.labels.team: a
 
-Validating webhooks
+Not called: 1
   skipped      hook.a.test (hook)
                the namespace's labels do not meet 'tier=2'
                labels: tier=1, kubernetes.io/metadata.name=shop
@@ -133,6 +134,31 @@ Validating webhooks
 Allowed
   no dry run: there is no cluster
 """
+
+
+def test_the_text_explains_near_misses_and_counts_the_rest(usher):
+    def hook(name, **fields):
+        made = webhook(**fields)
+        made["metadata"]["name"], made["webhooks"][0]["name"] = name, f"{name}.a.test"
+        return made
+
+    def text(*flags):
+        return usher.run("explain", "-", "--with", "with.yaml", *flags, stdin=POD).stdout
+    far = [hook(f"far-{n}", rules=[rule("far.test", "v1", ["*", "pods", "cogs"][n % 3])])
+           for n in range(60)]
+    near = [hook("typo", rules=[rule("", "v1", "pod")]),
+            hook("core", rules=[rule("core", "v1", "pods")]),
+            hook("later", rules=[rule("", "v1", "pods", ["UPDATE"])]),
+            hook("picky", **selecting(app="db"))]
+    usher.write("with.yaml", SHOP, *far, *near, hook("z-called"))
+    short = text()
+    assert re.findall(r"^  (\w+) +([\w-]+)\.a\.test", short, re.MULTILINE) == [
+        ("called", "z-called"), *(("skipped", name) for name in ("core", "later", "picky", "typo"))]
+    assert "Not called: 64\n" in short and "60 are for other resources" in short
+    assert "a rule lists 'pod'" in short and text("--verbose").count("  skipped  ") == 64
+
+    usher.write("with.yaml", SHOP, *near, *(hook(f"shy-{n}", **selecting(a="b")) for n in range(9)))
+    assert text().count("  skipped  ") == 5 and "8 more nearly match" in text()
 
 
 def test_a_misspelt_field_does_not_pass_in_silence(usher):

@@ -145,7 +145,7 @@ static void write_webhook_counts(const DoctorPage *page, WebhookCounts counts) {
     } parts[] = {
         {counts.healthy, PAGE_GREEN, "healthy"},
         {counts.unchecked, PAGE_YELLOW, "not known to work"},
-        {counts.unused, NULL, "that no request can reach"},
+        {counts.unused, NULL, "unused"},
         {counts.all - counts.healthy - counts.unchecked - counts.unused, NULL, "with findings"},
     };
     if (counts.all == 0)

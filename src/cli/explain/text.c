@@ -290,6 +290,36 @@ static void write_refuser(ExplainPrinter printer) {
     }
 }
 
+static bool has_unknown_mutator(const Explanation *explanation) {
+    for (size_t i = 0; i < explanation->steps.len; i++) {
+        const ExplainStep *step = explanation->steps.items[i];
+        if (step->kind <= EXPLAIN_MUTATING_WEBHOOK &&
+            (step->outcome == EXPLAIN_CALLED || step->outcome == EXPLAIN_UNDECIDED))
+            return true;
+    }
+    return explanation->unchecked.len > 0;
+}
+
+// Built-in plugins add the same tolerations and token volume to every pod. If only they can have
+// made the changes, the paths say enough.
+static void write_unexplained(ExplainPrinter printer) {
+    const Explanation *explanation = printer.explanation;
+    Value patch = explanation->unexplained;
+    if (value_item_count(patch) == 0)
+        return;
+    if (printer.verbose || has_unknown_mutator(explanation)) {
+        buf_add_cstr(printer.out, "  beyond the changes above, by built-in plugins or by those "
+                                  "whose answer is unknown:\n");
+        write_changes(printer, 2, explanation->mutated, patch);
+        return;
+    }
+    StrVec paths = {0};
+    for (size_t i = 0; i < value_item_count(patch); i++)
+        (void)VEC_PUSH(printer.arena, &paths, value_text(patch.items[i], "path"));
+    write_line(printer, 2, "also changed, probably by built-in plugins: ",
+               str_join(printer.arena, &paths, ", "));
+}
+
 static void write_ending(ExplainPrinter printer, const Explanation *explanation) {
     static const char *const verdicts[] = {"No verdict: not every answer is known", "Allowed",
                                            "Denied"};
@@ -300,11 +330,7 @@ static void write_ending(ExplainPrinter printer, const Explanation *explanation)
     write_line(printer, 2, "", with_policies_named(printer, explanation->refusal));
     write_refuser(printer);
     write_lines(printer, 2, "warning: ", &dry_run->warnings);
-    if (value_item_count(explanation->unexplained))
-        buf_add_cstr(printer.out,
-                     "  beyond the changes above, by built-in plugins or by those whose "
-                     "answer is unknown:\n");
-    write_changes(printer, 2, explanation->mutated, explanation->unexplained);
+    write_unexplained(printer);
     if (!is_proven)
         write_line(printer, 2, "no dry run: ", dry_run->fetch.reason);
     write_lines(printer, 2, "not checked: ", &explanation->unchecked);

@@ -99,6 +99,18 @@ bool doctor_same_address(const DoctorWebhook *a, const DoctorWebhook *b) {
     return str_eq(a->host, b->host) && a->port == b->port && str_eq(a->path, b->path);
 }
 
+bool doctor_webhook_has_url(Arena *arena, const DoctorWebhook *webhook, Str url) {
+    Url called;
+    Diag unused = {0};
+    Str path = str_slice(webhook->path, 0, str_find_char(webhook->path, '?'));
+    if (!url_parse(arena, str_slice(url, 0, str_find_char(url, '?')), "https", &called, &unused))
+        return true;
+    str_take_suffix(&called.path, STR("/"));
+    str_take_suffix(&path, STR("/"));
+    return str_eq_nocase(called.host, webhook->host) && called.port == webhook->port &&
+           (str_eq(called.path, path) || str_contains(called.path, STR("%")));
+}
+
 Str doctor_field_manager(Arena *arena, const DoctorWebhook *webhook, const char *field) {
     Buf pointer = buf_in(arena);
     if (webhook->kind == WEBHOOK_CONVERSION) {

@@ -26,6 +26,9 @@ Str doctor_webhook_target(Arena *arena, const DoctorWebhook *webhook);
 // Whether both webhooks are called at the same host, port and path.
 bool doctor_same_address(const DoctorWebhook *a, const DoctorWebhook *b);
 
+// Whether `url`, from the API server's message about a failed call, may be this webhook's.
+bool doctor_webhook_has_url(Arena *arena, const DoctorWebhook *webhook, Str url);
+
 // The field manager that last wrote a field of the webhook, such as "namespaceSelector", or empty.
 Str doctor_field_manager(Arena *arena, const DoctorWebhook *webhook, const char *field);
 

@@ -56,6 +56,10 @@ class Diagnosis:
         return [finding for finding in self.json["findings"]
                 if finding["configuration"] == name and severity in (None, finding["severity"])]
 
+    def notes(self, name):
+        """The id of each note."""
+        return [note["id"] for note in self.json["notes"] if note["configuration"] == name]
+
     def ids(self, name, severity="error"):
         return [finding["id"] for finding in self.findings(name, severity)]
 

@@ -195,11 +195,12 @@ def add_risks(lab):
     lab.webhook("on-nodes", rules=[rule("", "v1", "nodes")])
     lab.backend("down-in-system", ready=False).register(rules=PODS,
                                                         namespaceSelector=named("kube-system"))
-    for name, seconds in {"patient": 8, "brisk": 5}.items():
+    for name, seconds in {"patient": 8, "brisk": 7}.items():
         lab.site(f"{name}-work")
         where = {"namespaceSelector": named(f"{name}-work"), "failurePolicy": "Ignore"}
         lab.webhook(name, "Mutating", timeoutSeconds=seconds, reinvocationPolicy="IfNeeded",
                     **where)
+        lab.webhook(f"{name}-then", "Mutating", timeoutSeconds=3, **where)
         lab.webhook(f"{name}-check", timeoutSeconds=15, **where)
     lab.webhook("timed-out", "Mutating", rules=PODS, timeoutSeconds=30, failurePolicy="Ignore")
     lab.event("timed-out", "Error creating: Timeout: request did not complete within requested "

@@ -17,18 +17,6 @@ static bool shares_name(const DoctorEvidence *evidence, const DoctorWebhook *web
     return false;
 }
 
-static bool names_address(Arena *arena, const DoctorWebhook *webhook, Str url) {
-    Url called;
-    Diag unused = {0};
-    Str path = str_slice(webhook->path, 0, str_find_char(webhook->path, '?'));
-    if (!url_parse(arena, str_slice(url, 0, str_find_char(url, '?')), "https", &called, &unused))
-        return true;
-    str_take_suffix(&called.path, STR("/"));
-    str_take_suffix(&path, STR("/"));
-    return str_eq_nocase(called.host, webhook->host) && called.port == webhook->port &&
-           (str_eq(called.path, path) || str_contains(called.path, STR("%")));
-}
-
 static bool is_failure_of(DoctorCollector *collector, const DoctorWebhook *webhook, Str message) {
     if (webhook->kind == WEBHOOK_CONVERSION) {
         Str subject = text_between(message, "conversion webhook for ", " failed");
@@ -44,7 +32,7 @@ static bool is_failure_of(DoctorCollector *collector, const DoctorWebhook *webho
         return false;
     Str url = text_between(message, "Post \"", "\"");
     if (url.len)
-        return names_address(collector->arena, webhook, url) &&
+        return doctor_webhook_has_url(collector->arena, webhook, url) &&
                !namesake_takes_blame(collector->arena, collector->evidence, webhook,
                                      symptom_of(message));
     if (symptom_of(message) == SYMPTOM_BUNDLE_NOT_PEM &&
