@@ -31,18 +31,20 @@ typedef struct {
     DoctorSeverity severity;
     VEC(ChainLink) links;
     const DoctorWebhook *slowest; // the examined webhook that can wait longest
-    int64_t seconds, calls;
+    int64_t slowest_wait, seconds, calls;
 } WebhookChain;
 
 typedef VEC(WebhookChain) WebhookChainVec;
 typedef VEC(const DoctorWebhook *) WebhookRefVec;
 
 static void add_link(Arena *arena, WebhookChain *chain, ChainLink link) {
-    chain->seconds += link.webhook->timeout_seconds * link.calls;
+    int64_t wait = link.webhook->timeout_seconds * link.calls;
+    chain->seconds += wait;
     chain->calls += link.calls;
-    if (link.webhook->examined &&
-        (!chain->slowest || link.webhook->timeout_seconds > chain->slowest->timeout_seconds))
+    if (link.webhook->examined && wait > chain->slowest_wait) {
         chain->slowest = link.webhook;
+        chain->slowest_wait = wait;
+    }
     (void)VEC_PUSH(arena, &chain->links, link);
 }
 
