@@ -62,6 +62,7 @@ typedef enum {
     CEL_ERROR_OTHER,
     CEL_ERROR_STOPPED,    // from cel_stop
     CEL_ERROR_UNHASHABLE, // from cel_unhashable
+    CEL_ERROR_UNAVAILABLE, // a registry could not tell
 } CelErrorCode;
 
 // These two borrow the text. cel_error_from must not call cel_error_with_code: GCC then generates

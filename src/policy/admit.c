@@ -105,6 +105,7 @@ bool admit(Arena *arena, const PolicySet *set, const AdmissionRequest *request,
     };
     EvalRun run = {.set = set, .options = options};
     context_init(&run.context, arena, request, view);
+    run.context.set = set;
     run.context.observer = options->observer;
     run.context.trigger = options->trigger;
     NOTIFY(&run.context, .type = POLICY_EVENT_BEGIN);

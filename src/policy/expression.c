@@ -50,15 +50,24 @@ static const char *why_hidden(const ExpressionCompiler *compiler, ExpressionRole
     return NULL;
 }
 
+// Each expression keeps its declarations, so those past the environment's last one are left out.
+static size_t count_inputs(const ExpressionEnvironment *environment) {
+    size_t count = INPUT_COUNT;
+    while (count > 0 && !environment->inputs[count - 1].field.name)
+        count--;
+    return count;
+}
+
 static const CelField *declare_inputs(const ExpressionCompiler *compiler, ExpressionRole role) {
-    CelField *fields = ARENA_NEW(compiler->arena, CelField, INPUT_COUNT);
+    size_t count = count_inputs(compiler->environment);
+    CelField *fields = ARENA_NEW(compiler->arena, CelField, count);
     CelType *variables = ARENA_NEW(compiler->arena, CelType, 1);
     if (!fields || !variables)
         return NULL;
     *variables = (CelType){
         CEL_KIND_STRUCT, "kubernetes.variables", .fields = compiler->variables.items,
         .field_count = compiler->variables.len, .field_indexes = compiler->variable_indexes};
-    for (ExpressionInput input = INPUT_OBJECT; input < INPUT_COUNT; input++) {
+    for (ExpressionInput input = INPUT_OBJECT; input < count; input++) {
         fields[input] = compiler->environment->inputs[input].field;
         if (!fields[input].name)
             fields[input] = (CelField){""};
@@ -130,7 +139,7 @@ bool expression_compile_source(ExpressionCompiler *compiler, ExpressionRole role
                                const Source *source, Expression *out, Diag *diag) {
     CelEnv env = {
         .variables = declare_inputs(compiler, role),
-        .variable_count = INPUT_COUNT,
+        .variable_count = count_inputs(compiler->environment),
         .libraries = compiler->environment->libraries,
         .release = compiler->release,
         .allows_mixed_literals = compiler->environment->allows_mixed_literals,

@@ -17,6 +17,11 @@ typedef enum {
     INPUT_AUTHORIZER,
     INPUT_REQUEST_RESOURCE,
     INPUT_EXCEPTIONS,
+    // Only policies that verify images have the rest, and their dialect gives the values.
+    INPUT_IMAGES,
+    INPUT_ATTESTORS,
+    INPUT_ATTESTATIONS,
+    INPUT_IMAGE_REFERENCE,
     INPUT_COUNT,
 } ExpressionInput;
 

@@ -70,6 +70,20 @@ static bool note_lookup(MapBuilder *known, PolicyNeeds *needs, const Policy *pol
     return note_watch(known, needs, wanted);
 }
 
+static bool note_pull_secrets(MapBuilder *known, PolicyNeeds *needs,
+                              const PullSecretRefVec *secrets) {
+    for (size_t i = 0; i < secrets->len; i++) {
+        PullSecretRef secret = secrets->items[i];
+        Value key = value_string(str_format(known->arena, "Secret %.*s/%.*s",
+                                            STR_ARG(secret.namespace_name), STR_ARG(secret.name)));
+        if (!value_exists(map_find(known, key)) &&
+            !VEC_PUSH(known->arena, &needs->pull_secrets, secret))
+            return false;
+        map_put(known, key, value_null());
+    }
+    return true;
+}
+
 // Notes what the functions that the policy calls ask of the cluster.
 static bool note_calls(MapBuilder *known, PolicyNeeds *needs, const Policy *policy) {
     note_need(&needs->authorizer,
@@ -77,7 +91,9 @@ static bool note_calls(MapBuilder *known, PolicyNeeds *needs, const Policy *poli
     for (size_t i = 0; i < policy->lookups.len; i++)
         if (!note_lookup(known, needs, policy, &policy->lookups.items[i]))
             return false;
-    return true;
+    note_need(&needs->images, policy->reads & EXPRESSION_READS_IMAGES, policy);
+    return note_pull_secrets(known, needs, &policy->pull_secrets) &&
+           note_pull_secrets(known, needs, &policy->signature_secrets);
 }
 
 static bool note_exceptions(MapBuilder *known, PolicyNeeds *needs, const PolicyBinding *binding) {

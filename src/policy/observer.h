@@ -34,6 +34,9 @@ typedef enum {
     POLICY_EVENT_MUTATION,
     // An expression of `generate` or a document of a template, or else the placeholder that failed.
     POLICY_EVENT_GENERATION,
+    // A step on `image` under the binding that is running, which the event does not name. It passes
+    // if the image is verified, and mutates if it is pinned. `error` says what was found.
+    POLICY_EVENT_IMAGE,
 } PolicyEventType;
 
 // An event is valid only during the call of `observe`. The policy, its parts and the contents of
@@ -57,6 +60,7 @@ typedef struct {
     // For a mutation that changed the object: the object before it, and after it but not yet
     // defaulted.
     Value before, patched;
+    Str image;
 } PolicyEvent;
 
 typedef struct PolicyObserver {

@@ -89,6 +89,7 @@ typedef struct {
     Str policy_name, policy_key;
     size_t policy_part;
     PolicyKind kind;
+    bool is_preparatory; // as its policy is, which decides their order
 
     // The dialect's `match` may narrow this further. Registration reads only these criteria.
     MatchCriteria match;
@@ -119,6 +120,9 @@ typedef struct {
     bool fails_closed;
     bool reinvoked;        // reinvocationPolicy: IfNeeded
     bool is_copy;          // it is a pod policy, rewritten for workloads
+    // It is a mutating part that pins images for the validating parts of its document. It runs
+    // after the other mutations, and is not reported on by itself.
+    bool is_preparatory;
     bool skips_admission;  // it acts only in the background, and has no webhook
     bool skips_background; // it is not meant to judge stored objects
     bool matches_user;     // the dialect's `match` looks at the request's user
@@ -140,6 +144,10 @@ typedef struct {
     VEC(Expression) generations;
     unsigned reads; // 1 << ExpressionInput, for each input that some expression reads
     CelLookupVec lookups;
+    // What it logs in to registries with, as in ImageAccess. The Secrets in `signature_secrets` are
+    // only for the repositories that hold signatures, so the dialect adds them to its questions.
+    PullSecretRefVec pull_secrets, signature_secrets;
+    bool omits_own_credentials;
     const char *extension; // a function that it calls and that Kubernetes lacks, or NULL
     // Says what part of the policy usher does not carry out in a cluster, in a sentence with no
     // full stop. NULL if it carries out all of it.
@@ -182,7 +190,8 @@ static inline bool policy_exception_has_expired(const PolicyException *exception
 }
 
 // `index` is below policy_set_count. The kinds come in the order in which they run, which is
-// mutating, validating, generating and deleting. Each kind is ordered by name, key and part.
+// mutating, validating, generating and deleting. Each kind is ordered by name, key and part, except
+// that preparatory parts come last.
 const Policy *policy_set_at(const PolicySet *set, size_t index);
 
 const PolicyOptions *policy_set_options(const PolicySet *set);
@@ -202,6 +211,9 @@ typedef VEC(BoundPolicy) BoundPolicyVec;
 // compiled again: *out lives in `arena` and points into `set`. False if the arena is full.
 MUST_USE bool policy_set_subset(Arena *arena, const PolicySet *set, const BoundPolicyVec *members,
                                 const PolicySet **out);
+
+// The set that was loaded, of which `set` may be a subset.
+const PolicySet *policy_set_whole(const PolicySet *set);
 
 // Iterates, in order of name, over the bound policies that have a rule for one resource or for "*".
 typedef struct {

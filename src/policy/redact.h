@@ -57,6 +57,8 @@ Value redact_patch(Redactor *redactor, Value patch, Secrecy secrecy);
 // These need none of the secret texts, and so also hide a value that a policy has cut or changed.
 // `kind` is that of the request's objects.
 
+bool redact_may_see_secrets(const Policy *policy, Gvk kind);
+
 // The result's message. If its messageExpression reads a Secret's data, only the constant texts of
 // that expression are kept. An error is hidden whole if the policy can see any Secret.
 Str redact_result_message(Arena *arena, const PolicyResult *result, Gvk kind);

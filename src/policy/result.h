@@ -45,6 +45,7 @@ typedef enum {
     POLICY_ERROR_DECODING,      // the patched object is no longer an object of its kind
     POLICY_ERROR_NO_SCHEMA,     // the mutation needs the kind's schema, and there is none
     POLICY_ERROR_NO_SOURCE,     // the object to clone does not exist
+    POLICY_ERROR_REGISTRY,      // a registry could not tell
     POLICY_ERROR_EXCEPTION,     // an exception's condition failed, so the policy ran; has no action
 } PolicyErrorCause;
 

@@ -14,6 +14,7 @@ struct PolicySet {
     bool has_selectors;
     PolicyNeeds needs;
     SkippedPolicyVec skipped;
+    const PolicySet *whole; // NULL unless this is a subset
 };
 
 // ---- The index ----
@@ -121,7 +122,7 @@ bool policy_set_subset(Arena *arena, const PolicySet *set, const BoundPolicyVec 
     if (!subset || !policies || !bindings)
         return false;
     *subset = (PolicySet){policies, .options = set->options, .selectors = set->selectors,
-                          .has_selectors = set->has_selectors};
+                          .has_selectors = set->has_selectors, .whole = policy_set_whole(set)};
     for (size_t i = 0; i < members->len; i++) {
         bindings[i] = *members->items[i].binding;
         if (i == 0 || members->items[i].policy != members->items[i - 1].policy) {
@@ -134,6 +135,10 @@ bool policy_set_subset(Arena *arena, const PolicySet *set, const BoundPolicyVec 
     }
     *out = subset;
     return finish_set(arena, subset);
+}
+
+const PolicySet *policy_set_whole(const PolicySet *set) {
+    return set->whole ? set->whole : set;
 }
 
 size_t policy_set_count(const PolicySet *set) {

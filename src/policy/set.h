@@ -118,7 +118,6 @@ typedef struct {
     Gvk lookup_kind;               // a kind that the policy in `lookups` looks up
     Str images;                    // for asking registries
     PullSecretRefVec pull_secrets; // those that the policies name, with no repeats
-    Str pod_pull_secrets;          // for the imagePullSecrets of objects, in every namespace
 } PolicyNeeds;
 
 const PolicyNeeds *policy_set_needs(const PolicySet *set);

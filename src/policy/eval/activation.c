@@ -124,6 +124,9 @@ static Value resolve_input(CelEval *eval, size_t input) {
     if (activation->inputs->has_no_request && (EXPRESSION_REQUEST_INPUTS >> input & 1))
         return cel_error(eval, "`%s` is not set, since a stored object is judged with no request",
                          activation->environment->inputs[input].field.name);
+    if (input > INPUT_EXCEPTIONS)
+        return cel_error(eval, "no such attribute(s): %s",
+                         activation->environment->inputs[input].field.name);
     Value value = input == INPUT_REQUEST      ? request_input(activation)
                   : input == INPUT_EXCEPTIONS ? no_exceptions(eval->arena)
                   : input == INPUT_NAMESPACE_OBJECT
@@ -186,8 +189,9 @@ static Value run_variable(Activation *activation, CelEval *reader, size_t slot) 
         value = run_for_reader(activation, reader, program);
         activation->depth -= depth;
     }
+    bool is_unavailable = cel_is_error(value) && cel_error_code(value) == CEL_ERROR_UNAVAILABLE;
     if (cel_is_error(value) && activation->environment->has_bare_errors)
-        value = cel_error_from(cel_error_text(value));
+        value = is_unavailable ? value : cel_error_from(cel_error_text(value));
     else if (cel_is_error(value))
         value = cel_error(reader, "composited variable \"%.*s\" fails to evaluate: %.*s",
                           STR_ARG(variable->name), STR_ARG(cel_error_text(value)));
@@ -235,7 +239,11 @@ void activation_init(Activation *activation, EvalContext *context, const Policy 
                    [INPUT_OLD_OBJECT] = inputs->has_no_request ? NO_VALUE : inputs->old_object,
                    [INPUT_PARAMS] = inputs->params,
                    [INPUT_VARIABLES] = cel_opaque(activation),
-                   [INPUT_EXCEPTIONS] = inputs->exceptions},
+                   [INPUT_EXCEPTIONS] = inputs->exceptions,
+                   [INPUT_IMAGES] = inputs->images,
+                   [INPUT_ATTESTORS] = inputs->attestors,
+                   [INPUT_ATTESTATIONS] = inputs->attestations,
+                   [INPUT_IMAGE_REFERENCE] = inputs->image_reference},
         .variables = inputs->variables,
         .budget = environment->budget ? environment->budget : usual_budget,
     };

@@ -17,6 +17,8 @@ typedef struct EvalInputs {
     Value *variables; // the variables' values, if the policy's environment shares them; else NULL
     bool has_no_request;    // reading one of EXPRESSION_REQUEST_INPUTS is an error
     const Policy *excepted; // for an exception's conditions: the policy whose variables they read
+    Value images, attestors, attestations, image_reference; // absent in most dialects
+    void *details; // what only the dialect's functions read
 } EvalInputs;
 
 // The expressions that are run in one activation share its budget and its variables' values.

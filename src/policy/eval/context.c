@@ -1,9 +1,9 @@
 #include "policy/eval/context.h"
 
 #include "data/build.h"
-#include "k8s/image.h"
 #include "k8s/lookup.h"
 #include "policy/eval/confinement.h"
+#include "policy/eval/images.h"
 
 // The API server's cost budgets are for one run of one policy, and a request may have any number of
 // such runs. The API server ends a slow request at its deadline. The engine has no clock, so it
@@ -102,14 +102,10 @@ static Value look_up(void *self, Arena *arena, const CelLookup *asked) {
 }
 
 static Value image_metadata(void *self, Arena *arena, Str reference) {
-    const ClusterView *view = ((EvalContext *)self)->matcher.view;
-    if (!view->image)
-        return cel_error_from(STR("usher does not ask registries, so this policy can be run only "
-                                  "with `usher check` and `usher test`"));
-    ImageAnswer answer = {0};
-    Fact fact =
-        view->image(view->self, arena, &(ImageQuestion){IMAGE_METADATA, reference}, &answer);
-    return value_or_error(fact, answer.metadata);
+    (void)arena;
+    ImageAnswer answer;
+    Fact fact = images_ask(self, (ImageQuestion){IMAGE_METADATA, reference}, &answer);
+    return fact.state == FACT_KNOWN ? answer.metadata : images_error(fact);
 }
 
 // A request that is made up offline has no uid of its own, so the object's name is included too.
@@ -138,6 +134,10 @@ void context_init(EvalContext *context, Arena *arena, const AdmissionRequest *re
                  .now = request->time},
         .work_limit = MAX_REQUEST_WORK,
     };
+}
+
+EvalContext *context_of(const CelEval *eval) {
+    return eval->host && eval->host->look_up == look_up ? eval->host->self : NULL;
 }
 
 void context_halt(EvalContext *context, EvalHalt halt, Str error) {

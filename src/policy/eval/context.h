@@ -27,10 +27,15 @@ typedef struct {
     Value request_value;             // CEL's `request`, cached for the version that the client used
     const PolicyObserver *observer;  // may be NULL
     const AdmissionRequest *trigger; // as in AdmitOptions
+    const PolicySet *set;            // NULL outside admit
+    Value memos; // a map of what a dialect works out only once for the request
 } EvalContext;
 
 void context_init(EvalContext *context, Arena *arena, const AdmissionRequest *request,
                   const ClusterView *view);
+
+// The context in which a CEL function is called. NULL if its host is not a context.
+EvalContext *context_of(const CelEval *eval);
 
 // If the context has halted already, the earlier reason stays.
 void context_halt(EvalContext *context, EvalHalt halt, Str error);

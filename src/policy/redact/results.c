@@ -5,7 +5,7 @@
 #include "data/pointer.h"
 #include "k8s/lookup.h"
 
-static bool may_see_secrets(const Policy *policy, Gvk kind) {
+bool redact_may_see_secrets(const Policy *policy, Gvk kind) {
     for (size_t i = 0; i < policy->lookups.len; i++)
         if (gvk_is_secret(lookup_kind(&policy->lookups.items[i])))
             return true;
@@ -58,7 +58,7 @@ static bool is_harmless(PolicyErrorCause cause) {
 
 Str redact_result_message(Arena *arena, const PolicyResult *result, Gvk kind) {
     const Policy *policy = result->source.policy;
-    if (!policy || result->outcome == POLICY_OUTCOME_EXCEPTED || !may_see_secrets(policy, kind))
+    if (!policy || result->outcome == POLICY_OUTCOME_EXCEPTED || !redact_may_see_secrets(policy, kind))
         return result->message;
     if (result->outcome == POLICY_OUTCOME_FAIL && result->rule_type == POLICY_RULE_VALIDATION)
         return failure_message(arena, result, kind);
@@ -71,7 +71,7 @@ Str redact_result_message(Arena *arena, const PolicyResult *result, Gvk kind) {
 
 static bool has_tainted_mutation(Arena *arena, const Policy *policy, Gvk kind) {
     SecretTaint taint;
-    if (!may_see_secrets(policy, kind))
+    if (!redact_may_see_secrets(policy, kind))
         return false;
     if (!taint_init(arena, policy, kind, &taint))
         return true;

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     VEC(TraceEntry) entries;
     Str reason; // why the policy's matchConstraints matched the request
+    const PolicyBinding *running; // that of the latest event of running
 } PolicyTrace;
 
 struct Tracer {
@@ -222,11 +223,31 @@ static void note_exception(const Tracer *tracer, TraceEntry *entry, const Policy
                                    FIELD(is_error ? "error" : "reason", text)));
 }
 
+static void note_image(const Tracer *tracer, PolicyTrace *trace, const PolicyEvent *event) {
+    static const char *const results[] = {[POLICY_OUTCOME_PASS] = "verified",
+                                          [POLICY_OUTCOME_FAIL] = "not verified",
+                                          [POLICY_OUTCOME_ERROR] = "could not tell",
+                                          [POLICY_OUTCOME_MUTATED] = "pinned"};
+    TraceEntry *entry = find_entry(tracer, trace, trace->running, false);
+    if (!entry)
+        return;
+    bool is_secret = redact_may_see_secrets(event->policy, event->matcher->request->kind);
+    Value hidden = value_cstr(REDACTED_IN_TRACE);
+    Span span = node_path(event->policy->document, "metadata.name").span;
+    list_add(&entry->steps,
+             MAP_OF(tracer->arena, FIELD("step", value_cstr("image")),
+                    FIELD("name", is_secret ? hidden : value_string(event->image)),
+                    FIELD("source", trace_format_location(tracer->arena, span)),
+                    FIELD("result", value_cstr(results[event->outcome])),
+                    FIELD("reason", is_secret ? hidden : value_string(event->error))));
+}
+
 static void note_run(const Tracer *tracer, PolicyTrace *trace, const PolicyEvent *event) {
     TraceEntry *entry =
         find_entry(tracer, trace, event->binding, event->type == POLICY_EVENT_CONDITIONS);
     if (!entry)
         return;
+    trace->running = event->binding;
     entry->has_run |= event->type != POLICY_EVENT_EXCEPTION;
     if (event->type == POLICY_EVENT_EXCEPTION) {
         note_exception(tracer, entry, event);
@@ -268,6 +289,8 @@ static void observe(void *self, const PolicyEvent *event) {
                               .object = event->matcher->object};
     if (event->match)
         note_match(tracer, &tracer->traces[index.integer], &copy);
+    else if (event->type == POLICY_EVENT_IMAGE)
+        note_image(tracer, &tracer->traces[index.integer], &copy);
     else
         note_run(tracer, &tracer->traces[index.integer], &copy);
 }

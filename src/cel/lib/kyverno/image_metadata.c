@@ -12,7 +12,8 @@ static Value get_metadata(CelEval *eval, const Value *args) {
         return cel_stop(eval, CEL_OVER_BUDGET);
     Value metadata = host->image_metadata(host->self, eval->arena, value_str(args[0]));
     if (cel_is_error(metadata))
-        return cel_error(eval, FAILED "%.*s", STR_ARG(cel_error_text(metadata)));
+        return cel_error_with_code(cel_error_code(metadata),
+                                   str_concat(eval->arena, STR(FAILED), cel_error_text(metadata)));
     return metadata;
 }
 
