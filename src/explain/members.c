@@ -7,6 +7,7 @@
 #include "host/clock.h"
 #include "offline/templates.h"
 #include "policy/observer.h"
+#include "policy/redact.h"
 
 // A title names this many policies, and counts the rest.
 #define MAX_TITLE_NAMES 20
@@ -76,6 +77,11 @@ static void note_event(const MemberRun *run, ExplainStep *step, const PolicyEven
         skip_by_condition(arena, step, condition->name, condition->expression.text);
     } else if (event->type == POLICY_EVENT_CONDITIONS && event->outcome == POLICY_OUTCOME_ERROR) {
         skip_step(step, "matchConditions", event->error);
+    } else if (event->type == POLICY_EVENT_IMAGE && event->outcome == POLICY_OUTCOME_PASS &&
+               !redact_may_see_secrets(policy, event->matcher->request->kind)) {
+        walk_note(run->walk, &step->notes,
+                  str_format(arena, "the image %.*s is %.*s", STR_ARG(event->image),
+                             STR_ARG(event->error)));
     } else if (event->type == POLICY_EVENT_EXCEPTION && event->binding) {
         const PolicyException *exception = event->binding->exceptions.items[event->index];
         if (event->outcome != POLICY_OUTCOME_PASS)

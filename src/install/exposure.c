@@ -152,8 +152,8 @@ bool exposure_warn(Arena *arena, const Installation *installation, const PolicyS
         return true;
     for (size_t i = 0; i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
-        // A copy for workloads would only repeat the warning of its original.
-        if (policy->is_copy || !policy_acts_at_admission(policy))
+        // These parts would only repeat the warning of the first.
+        if (policy->is_copy || policy->is_preparatory || !policy_acts_at_admission(policy))
             continue;
         Span span;
         Str exposure = describe_exposure(arena, policy, &span);

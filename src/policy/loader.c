@@ -120,6 +120,7 @@ static bool read_document(PolicyLoader *loader, const NodeVec *documents, size_t
 
 typedef struct {
     PolicyKind kind;
+    bool is_preparatory;
     Str name, key;
     size_t part;
 } PolicyIdentity;
@@ -130,6 +131,7 @@ static int compare_identities(PolicyIdentity a, PolicyIdentity b) {
                                                  [POLICY_GENERATING] = 2,
                                                  [POLICY_DELETING] = 3};
     int order = ORDER(ranks[a.kind], ranks[b.kind]);
+    order = order ? order : ORDER(a.is_preparatory, b.is_preparatory);
     order = order ? order : str_compare(a.name, b.name);
     order = order ? order : str_compare(a.key, b.key);
     return order ? order : ORDER(a.part, b.part);
@@ -137,11 +139,11 @@ static int compare_identities(PolicyIdentity a, PolicyIdentity b) {
 
 static PolicyIdentity identity_of(const Policy *policy) {
     return (PolicyIdentity){
-        .kind = policy->kind, .name = policy->name, .key = policy->key, .part = policy->part};
+        .kind = policy->kind, .is_preparatory = policy->is_preparatory, .name = policy->name, .key = policy->key, .part = policy->part};
 }
 
 static PolicyIdentity identity_named_by(const PolicyBinding *binding) {
-    return (PolicyIdentity){.kind = binding->kind,
+    return (PolicyIdentity){.kind = binding->kind, .is_preparatory = binding->is_preparatory,
                             .name = binding->policy_name,
                             .key = binding->policy_key,
                             .part = binding->policy_part};

@@ -202,6 +202,9 @@ bool tenancy_add_author_accesses(Arena *arena, const Policy *policy, PolicyAcces
         access.verbs = (access.verbs & VERBS_TO_WRITE) | (reads ? VERB_LIST : 0);
         has_room = !access.verbs || VEC_PUSH(arena, out, access);
     }
+    // usher logs in to registries with the Secrets that a policy names.
+    if (policy->pull_secrets.len + policy->signature_secrets.len > 0)
+        has_room = has_room && policy_access_add(arena, policy, secrets, out);
     // A policy that judges other users' Secrets sees their data, at admission or for a report.
     for (size_t i = 0; has_room && i < matched.len; i++)
         has_room = !tenancy_covers_secrets(&matched.items[i]) ||

@@ -61,6 +61,8 @@ static void note_exception(const UseTable *table, const PolicyException *excepti
 static void note_uses(const UseTable *table, const PolicySet *set, Value now) {
     for (size_t i = 0; i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
+        if (policy->is_preparatory)
+            continue;
         note_use(use_of(table, policy->document), policy, NULL);
         for (size_t j = 0; j < policy->binding_count; j++) {
             const PolicyBinding *binding = &policy->bindings[j];

@@ -115,7 +115,7 @@ static void add_bound(const InventoryBuilder *builder, InventoryEntry *entry, Bo
 
 static void add_policy(const InventoryBuilder *builder, const Policy *policy) {
     InventoryEntry *own = entry_of(builder, policy->document);
-    if (own && !own->policy)
+    if (own && !own->policy && !policy->is_preparatory)
         own->policy = policy;
     for (size_t i = 0; i < policy->binding_count; i++) {
         const PolicyBinding *binding = &policy->bindings[i];

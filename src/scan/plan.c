@@ -107,6 +107,8 @@ static const char *why_never_run(const PolicySet *set, const Policy *policy) {
         return "it has no binding";
     if (policy->kind >= POLICY_ADMISSION_KIND_COUNT)
         return "it neither validates nor mutates";
+    if (policy->is_preparatory)
+        return "it pins only the images that a request brings";
     if (policy->skips_background)
         return "it has background scanning turned off";
     if (is_mutating(policy) && policy->skips_admission)
@@ -147,6 +149,8 @@ static void find_candidates(ScanPlanner *planner) {
     Arena *arena = planner->arena;
     for (size_t i = 0; i < policy_set_count(planner->input->set); i++) {
         const Policy *policy = policy_set_at(planner->input->set, i);
+        if (policy->is_preparatory)
+            continue;
         Str reason = scan_why_not_checked(arena, planner->input->set, policy);
         if (reason.len)
             skip(planner, policy, reason);

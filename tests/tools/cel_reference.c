@@ -7,6 +7,7 @@
 #include "cel/program.h"
 #include "host/files.h"
 #include "policy/dialect/gatekeeper/gatekeeper.h"
+#include "policy/dialect/kyverno/images/images.h"
 #include "policy/dialect/kyverno/kyverno.h"
 #include "policy/dialect/kyverno/legacy/legacy.h"
 #include "policy/dialect/native/native.h"
@@ -98,6 +99,7 @@ static const struct {
 } dialects[] = {
     {&native_dialect, "native policies"},
     {&kyverno_dialect, "Kyverno's CEL policies"},
+    {&kyverno_images_dialect, "ImageValidatingPolicy"},
     {&kyverno_legacy_dialect, "Kyverno's ClusterPolicy and Policy"},
     {&gatekeeper_dialect, "Gatekeeper's templates"},
 };

@@ -62,7 +62,7 @@ static void add_policies(const Background *background, StatusTable *table) {
         Value key =
             value_string(source_key(&table->arena, background_policy_source(background, policy)));
         StatusTarget *target = find_target(table, key);
-        if (target && !target->policy) {
+        if (target && !target->policy && !policy->is_preparatory) {
             target->policy = policy;
             map_put(&table->by_policy, value_string(policy->key), key);
         }

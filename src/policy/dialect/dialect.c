@@ -3,11 +3,12 @@
 #include "base/utf8.h"
 #include "k8s/object.h"
 #include "policy/dialect/gatekeeper/gatekeeper.h"
+#include "policy/dialect/kyverno/images/images.h"
 #include "policy/dialect/kyverno/kyverno.h"
 #include "policy/dialect/kyverno/legacy/legacy.h"
 #include "policy/dialect/native/native.h"
 
-const PolicyDialect *const policy_dialects[] = {&native_dialect, &kyverno_dialect,
+const PolicyDialect *const policy_dialects[] = {&native_dialect, &kyverno_dialect, &kyverno_images_dialect,
                                                 &kyverno_legacy_dialect, &gatekeeper_dialect, NULL};
 
 const PolicyDialect *policy_dialect_of(Value document) {

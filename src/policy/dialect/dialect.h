@@ -84,6 +84,9 @@ struct PolicyDialect {
     // A mutating policy runs once for a request, and an error undoes all of its mutations. The API
     // server instead skips only the mutation that failed, and makes a second pass.
     bool mutates_all_or_nothing;
+    // For a mutating policy that has no expressions for that: replaces the evaluation's object, and
+    // may add errors. May be NULL.
+    void (*mutate)(Evaluation *evaluation);
     // Runs after a policy's last mutation, and may add annotations. If it adds an error and returns
     // false, the mutations are undone. May be NULL.
     bool (*finish_mutations)(Evaluation *evaluation);

@@ -23,9 +23,9 @@ static const EngineKind kyverno_kinds[] = {
     {KYVERNO, "PolicyException", "policyexceptions", FROM_ALPHA, true, .is_exception = true},
     {LEGACY, "ClusterPolicy", "clusterpolicies", "v1 v2beta1", false, "cpol"},
     {LEGACY, "Policy", "policies", "v1 v2beta1", true, "pol"},
-    {KYVERNO, "ImageValidatingPolicy", "imagevalidatingpolicies", FROM_ALPHA, .is_never_run = true},
+    {KYVERNO, "ImageValidatingPolicy", "imagevalidatingpolicies", FROM_ALPHA, false, "ivpol"},
     {KYVERNO, "NamespacedImageValidatingPolicy", "namespacedimagevalidatingpolicies", FROM_BETA,
-     true, .is_never_run = true},
+     true, "nivpol"},
     {LEGACY, "PolicyException", "policyexceptions", "v2 v2beta1", true, .is_never_run = true},
     {LEGACY, "ClusterCleanupPolicy", "clustercleanuppolicies", "v2 v2beta1", .is_never_run = true},
     {LEGACY, "CleanupPolicy", "cleanuppolicies", "v2 v2beta1", true, .is_never_run = true},
@@ -64,7 +64,7 @@ static const PolicyEngine kyverno_engine = {
     .webhook_name_prefix = "kyverno-",
     .webhook_name_suffix = "-webhook-cfg",
     .report_selector = "app.kubernetes.io/managed-by=kyverno",
-    .report_sources = "KyvernoValidatingPolicy kyverno",
+    .report_sources = "KyvernoValidatingPolicy KyvernoImageValidatingPolicy kyverno",
 };
 
 static const PolicyEngine gatekeeper_engine = {

@@ -232,6 +232,7 @@ bool policy_draft_add_bound(const PolicyDraft *draft, PolicyBinding binding) {
     binding.policy_key = policy->key;
     binding.policy_part = policy->part;
     binding.kind = policy->kind;
+    binding.is_preparatory = policy->is_preparatory;
     binding.match = (MatchCriteria){.any_resource = true};
     if ((policy->namespace_name.len > 0 &&
          !match_only_namespace(reader->arena, policy->namespace_name, &binding.match)) ||

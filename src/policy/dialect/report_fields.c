@@ -2,6 +2,7 @@
 
 #include "policy/dialect/gatekeeper/gatekeeper.h"
 #include "policy/dialect/kyverno/autogen.h"
+#include "policy/dialect/kyverno/images/images.h"
 #include "policy/dialect/kyverno/kyverno.h"
 #include "policy/dialect/kyverno/legacy/legacy.h"
 #include "policy/dialect/native/native.h"
@@ -24,6 +25,7 @@ static const struct {
      false,
      {"KyvernoValidatingPolicy", "KyvernoMutatingPolicy", "KyvernoGeneratingPolicy",
       "KyvernoDeletingPolicy"}},
+    {&kyverno_images_dialect, false, {"KyvernoImageValidatingPolicy", "KyvernoImageValidatingPolicy"}},
     {&kyverno_legacy_dialect, false, {"kyverno"}},
     {&gatekeeper_dialect, false, {"Gatekeeper"}},
 };

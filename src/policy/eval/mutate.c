@@ -70,13 +70,24 @@ static bool run_mutation(MutationPass *pass, MatchedBinding *matched, size_t ind
 
 // ---- One policy ----
 
+static void record_all(EvalRun *run, MatchedBinding *matched, const PolicyResultVec *results) {
+    for (size_t i = 0; i < results->len; i++)
+        run_record(run, matched, results->items[i]);
+}
+
+static void let_dialect_mutate(EvalRun *run, MatchedBinding *matched, EvalInputs *inputs) {
+    Evaluation evaluation = {&run->context, matched, *inputs};
+    matched->policy->type->dialect->mutate(&evaluation);
+    record_all(run, matched, &evaluation.results);
+    inputs->object = evaluation.inputs.object;
+}
+
 // False if the dialect has found an error, which undoes the policy's mutations.
 static bool finish_mutations(EvalRun *run, MatchedBinding *matched, const EvalInputs *inputs) {
     const PolicyDialect *dialect = matched->policy->type->dialect;
     Evaluation evaluation = {&run->context, matched, *inputs};
     bool is_kept = !dialect->finish_mutations || dialect->finish_mutations(&evaluation);
-    for (size_t i = 0; i < evaluation.results.len; i++)
-        run_record(run, matched, evaluation.results.items[i]);
+    record_all(run, matched, &evaluation.results);
     return is_kept;
 }
 
@@ -93,6 +104,8 @@ static void run_policy(MutationPass *pass, MatchedBinding *matched, EvalInputs *
             matched->policy->type->dialect->mutates_all_or_nothing)
             return;
     }
+    if (matched->policy->type->dialect->mutate && value_is_set(before))
+        let_dialect_mutate(run, matched, inputs);
     bool has_errors = run->results.len > result_count;
     if (!finish_mutations(run, matched, inputs))
         return;
@@ -106,7 +119,7 @@ static void run_policy(MutationPass *pass, MatchedBinding *matched, EvalInputs *
     pass->changed = true;
     run_record(run, matched,
                (PolicyResult){.outcome = POLICY_OUTCOME_MUTATED,
-                              .rule_type = POLICY_RULE_MUTATION,
+                              .rule_type = matched->policy->mutations.len ? POLICY_RULE_MUTATION : POLICY_RULE_NONE,
                               .rule = first_change,
                               .before = before,
                               .after = after});

@@ -107,7 +107,9 @@ static bool names_rule(Arena *arena, Str rule, Str binding) {
 
 static bool is_asked_about(const OutcomeBuilder *self, BoundPolicy bound) {
     Value result = self->question->result.value, document = bound.policy->document.value;
+    // The validating part meets each error of a preparatory part again.
     return kyverno_names_policy(value_text(result, "policy"), document) &&
+           !bound.policy->is_preparatory &&
            (!bound.binding || !kyverno_is_legacy_policy(document) ||
             names_rule(self->arena, value_text(result, "rule"), bound.binding->name));
 }

@@ -1,4 +1,4 @@
-// Decides which copies for workloads a ValidatingPolicy or a MutatingPolicy gets, and reads them.
+// Decides which copies for workloads a policy gets, and reads them.
 #include "policy/dialect/kyverno/internal.h"
 
 #include "base/suggest.h"
@@ -75,7 +75,7 @@ static bool read_copy(const PolicyDraft *started, PodTemplatePlace place, Value 
         return diag_no_memory(reader->diag);
     policy->match.rules = of_rules.rules;
     draft.compiler.rewriter = kyverno_autogen_rewriter(
-        place, policy->kind == POLICY_MUTATING ? AUTOGEN_MUTATING : AUTOGEN_VALIDATING);
+        place, policy->type->kind == POLICY_MUTATING ? AUTOGEN_MUTATING : AUTOGEN_VALIDATING);
     binding.name = str_from(kyverno_autogen_name(place));
     if (compile(&draft))
         return policy_draft_add_bound(&draft, binding);
@@ -95,14 +95,14 @@ bool kyverno_add_with_copies(const PolicyDraft *started, PolicyBinding binding,
     Value constraints = value_field(spec.value, "matchConstraints");
     if (!is_for_all_pods(constraints))
         return true;
-    for (size_t i = 0; i < value_item_count(wanted.value); i++)
+    for (size_t i = 0; !draft.is_repeated && i < value_item_count(wanted.value); i++)
         if (!warn_if_unknown(draft.reader, node_at(wanted, i)))
             return false;
     Value operations =
         value_field(value_at(value_field(constraints, "resourceRules"), 0), "operations");
     PolicyDraft copy = *started;
     copy.compiler.original = &draft.compiler;
-    size_t part = 0;
+    size_t part = started->policy.part;
     for (PodTemplatePlace place = 0; place < KYVERNO_AUTOGEN_PLACE_COUNT; place++) {
         Value rules = rules_for(draft.reader->arena, place, wanted.value, operations);
         if (value_item_count(rules) > 0 &&

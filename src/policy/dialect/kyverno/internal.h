@@ -113,6 +113,40 @@ const ExpressionEnvironment *kyverno_environment(const PolicyDocumentType *type)
 // For an exception that names only deleting policies, and may read their variables.
 extern const ExpressionEnvironment kyverno_deleting_exception_environment;
 
+// For an ImageValidatingPolicy: of most expressions, and of those in matchImageReferences.
+const ExpressionEnvironment *kyverno_images_environment(const PolicyDocumentType *type);
+const ExpressionEnvironment *kyverno_image_selector_environment(const PolicyDocumentType *type);
+
+// ---- validating.c: what a ValidatingPolicy shares with an ImageValidatingPolicy ----
+
+extern const DocSchema kyverno_validating_evaluation;
+
+// clang-format off
+#define KYVERNO_VALIDATING_FIELDS                                                                  \
+    {"matchConstraints", &kyverno_match_constraints, DOC_REQUIRED},                                \
+    {"matchConditions", DOC_LIST(&doc_lax_condition)},                                             \
+    {"variables", DOC_LIST(&kyverno_variable)},                                                    \
+    {"validations", DOC_LIST(&doc_lax_validation)},                                                \
+    {"auditAnnotations", DOC_LIST(&doc_lax_audit_annotation)},                                     \
+    {"validationActions", DOC_LIST(DOC_ENUM("Deny", "Warn", "Audit"))},                            \
+    {"failurePolicy", DOC_ENUM("Fail", "Ignore")},                                                 \
+    {"webhookConfiguration", &kyverno_webhook_configuration},                                      \
+    {"evaluation", &kyverno_validating_evaluation}
+// clang-format on
+
+// Reads the validations and the auditAnnotations.
+MUST_USE bool kyverno_read_validations(PolicyDraft *draft);
+
+// Whether the matchConditions hold. If they have an error that counts, this adds a result.
+bool kyverno_check_conditions(Evaluation *evaluation);
+
+// The result for validation number `index`, which is false.
+PolicyResult kyverno_failure_of(const Evaluation *evaluation, Activation *activation, size_t index);
+
+// Runs the auditAnnotations. `outcome` is that of the validations, whose result has been added.
+void kyverno_finish_validations(Evaluation *evaluation, Activation *activation,
+                                PolicyOutcome outcome);
+
 // ---- One file for each kind ----
 
 MUST_USE bool kyverno_read_validating(PolicyReader *reader, Node document);

@@ -1,6 +1,7 @@
 #include "policy/dialect/kyverno/internal.h"
 
 #include "base/suggest.h"
+#include "policy/dialect/kyverno/images/images.h"
 
 // clang-format off
 static const PolicyDocumentType types[] = {
@@ -37,9 +38,6 @@ static const struct {
 static const struct {
     const char *kinds, *problem, *fix;
 } refused[] = {
-    {"ImageValidatingPolicy NamespacedImageValidatingPolicy",
-     "it verifies images, and usher does not reach registries yet",
-     "keep Kyverno for this policy until usher verifies images"},
     {"GlobalContextEntry", "usher has no global context",
      "read Kubernetes objects with resource.Get or resource.List, which usher caches; put other "
      "data in a ConfigMap"},
@@ -49,7 +47,7 @@ static const struct {
 // its own error. The group kyverno.io has another kind that is called PolicyException.
 static bool claims(Gvk kind) {
     if (str_is(kind.group, KYVERNO_GROUP))
-        return true;
+        return !kyverno_images_dialect.claims(kind);
     if (!str_contains(kind.group, STR("kyverno")))
         return false;
     for (size_t i = 0; i < COUNT_OF(types); i++)
@@ -73,6 +71,8 @@ static bool refuse_kind(Node kind, Diag *diag) {
     Suggestion nearest = {name};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         suggest_offer(&nearest, str_from(types[i].name));
+    for (size_t i = 0; i < kyverno_images_dialect.type_count; i++)
+        suggest_offer(&nearest, str_from(kyverno_images_dialect.types[i].name));
     return kyverno_refuse_unknown_kind(KYVERNO_GROUP, kind, &nearest, diag);
 }
 

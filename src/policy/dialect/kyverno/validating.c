@@ -4,7 +4,7 @@
 // ---- Reading ----
 
 // clang-format off
-static const DocSchema evaluation_schema = {VALUE_MAP, DOC_FIELDS(
+const DocSchema kyverno_validating_evaluation = {VALUE_MAP, DOC_FIELDS(
     {"admission", &kyverno_switch}, {"background", &kyverno_switch}, {"mode", &doc_string})};
 
 static const DocSchema autogen_schema = {VALUE_MAP, DOC_FIELDS(
@@ -12,25 +12,15 @@ static const DocSchema autogen_schema = {VALUE_MAP, DOC_FIELDS(
     {"validatingAdmissionPolicy", &kyverno_switch})};
 
 static const DocSchema spec_schema = {VALUE_MAP, DOC_FIELDS(
-    {"matchConstraints", &kyverno_match_constraints, DOC_REQUIRED},
-    {"matchConditions", DOC_LIST(&doc_lax_condition)},
-    {"variables", DOC_LIST(&kyverno_variable)},
-    {"validations", DOC_LIST(&doc_lax_validation)},
-    {"auditAnnotations", DOC_LIST(&doc_lax_audit_annotation)},
-    {"validationActions", DOC_LIST(DOC_ENUM("Deny", "Warn", "Audit"))},
-    {"failurePolicy", DOC_ENUM("Fail", "Ignore")},
-    {"webhookConfiguration", &kyverno_webhook_configuration},
-    {"evaluation", &evaluation_schema},
+    KYVERNO_VALIDATING_FIELDS,
     {"autogen", &autogen_schema})};
 // clang-format on
 
 // Kyverno does not trim a message, and has a default of its own.
-static bool compile(PolicyDraft *draft) {
+bool kyverno_read_validations(PolicyDraft *draft) {
     Node spec = node_field(draft->policy.document, "spec");
     Node validations = node_field(spec, "validations");
-    if (!policy_draft_read_conditions(draft, node_field(spec, "matchConditions")) ||
-        !policy_draft_read_variables(draft, node_field(spec, "variables")) ||
-        !policy_draft_read_validations(draft, validations))
+    if (!policy_draft_read_validations(draft, validations))
         return false;
     for (size_t i = 0; i < draft->policy.validations.len; i++) {
         PolicyValidation *validation = &draft->policy.validations.items[i];
@@ -39,6 +29,13 @@ static bool compile(PolicyDraft *draft) {
                                                  value_text(validations.value.items[i], "message"));
     }
     return policy_draft_read_audit_annotations(draft, node_field(spec, "auditAnnotations"));
+}
+
+static bool compile(PolicyDraft *draft) {
+    Node spec = node_field(draft->policy.document, "spec");
+    return policy_draft_read_conditions(draft, node_field(spec, "matchConditions")) &&
+           policy_draft_read_variables(draft, node_field(spec, "variables")) &&
+           kyverno_read_validations(draft);
 }
 
 bool kyverno_read_validating(PolicyReader *reader, Node document) {
@@ -61,7 +58,7 @@ Str kyverno_default_message(Arena *arena, size_t index) {
     return str_format(arena, "CEL expression validation failed at index %zu", index);
 }
 
-static PolicyResult failure_of(const Evaluation *evaluation, Activation *activation, size_t index) {
+PolicyResult kyverno_failure_of(const Evaluation *evaluation, Activation *activation, size_t index) {
     Arena *arena = evaluation->context->arena;
     const PolicyValidation *validation = &activation->policy->validations.items[index];
     PolicyResult failure = {.outcome = POLICY_OUTCOME_FAIL,
@@ -96,33 +93,40 @@ static PolicyOutcome run_validations(Evaluation *evaluation, Activation *activat
         }
         if (value_is_true(value))
             continue;
-        evaluation_add(evaluation, failure_of(evaluation, activation, i));
+        evaluation_add(evaluation, kyverno_failure_of(evaluation, activation, i));
         return POLICY_OUTCOME_FAIL;
     }
     return POLICY_OUTCOME_PASS;
 }
 
-bool kyverno_validate(Evaluation *evaluation) {
+bool kyverno_check_conditions(Evaluation *evaluation) {
     const Policy *policy = evaluation->matched->policy;
     ConditionsResult conditions =
         matched_binding_conditions(evaluation->context, evaluation->matched, &evaluation->inputs);
-    if (!conditions.hold) {
-        // An error that is ignored is still recorded, except where every result would be audited.
-        if (!conditions.cause || (!policy->fails_closed && policy->skips_admission))
-            return false;
+    // An error that is ignored is still recorded, except where every result would be audited.
+    if (conditions.cause && (policy->fails_closed || !policy->skips_admission))
         add_error(evaluation, "failed to load context: ",
                   policy_error(conditions.cause, POLICY_RULE_CONDITION, conditions.deciding,
                                conditions.error));
-        return true;
-    }
-    Activation activation;
-    activation_init(&activation, evaluation->context, policy, &evaluation->inputs, ROLE_VALIDATION);
-    PolicyOutcome outcome = run_validations(evaluation, &activation);
-    if (outcome == POLICY_OUTCOME_ERROR || kyverno_add_annotations(evaluation, &activation))
-        return true;
+    return conditions.hold;
+}
+
+void kyverno_finish_validations(Evaluation *evaluation, Activation *activation,
+                                PolicyOutcome outcome) {
+    if (outcome == POLICY_OUTCOME_ERROR || kyverno_add_annotations(evaluation, activation))
+        return;
     // A policy gives one result, and the error of an annotation must not hide a failure.
     PolicyResult error = evaluation->results.items[--evaluation->results.len];
     if (outcome == POLICY_OUTCOME_PASS)
         add_error(evaluation, "failed to load context: ", error);
+}
+
+bool kyverno_validate(Evaluation *evaluation) {
+    if (!kyverno_check_conditions(evaluation))
+        return evaluation->results.len > 0;
+    Activation activation;
+    activation_init(&activation, evaluation->context, evaluation->matched->policy,
+                    &evaluation->inputs, ROLE_VALIDATION);
+    kyverno_finish_validations(evaluation, &activation, run_validations(evaluation, &activation));
     return true;
 }

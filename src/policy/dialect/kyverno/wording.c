@@ -11,7 +11,7 @@ Str kyverno_word_configuration_error(Arena *arena, const MatchedBinding *matched
 // Kyverno leaves out the namespace of a Namespaced policy.
 static void add_result(Buf *out, const PolicyResult *result) {
     const char *lead = result->outcome == POLICY_OUTCOME_FAIL ? " failed: " : " error: ";
-    if (result->kind == POLICY_MUTATING)
+    if (result->source.policy->type->kind == POLICY_MUTATING)
         lead = result->cause == POLICY_ERROR_CONFIGURATION ? ": " : ": failed to evaluate policy: ";
     buf_printf(out, "Policy %.*s%s", STR_ARG(object_name(result->source.policy->document.value)),
                lead);
@@ -20,7 +20,7 @@ static void add_result(Buf *out, const PolicyResult *result) {
 
 void kyverno_word_denial(Arena *arena, const AdmissionRequest *request, const PolicyResult *first,
                          Verdict *verdict) {
-    bool is_mutating = first->kind == POLICY_MUTATING;
+    bool is_mutating = first->source.policy->type->kind == POLICY_MUTATING;
     Buf text = buf_in(arena);
     if (is_mutating)
         buf_printf(&text, "Resource: %.*s/%.*s, Kind: %.*s, Errors: [",

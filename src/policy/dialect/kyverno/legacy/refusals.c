@@ -34,10 +34,8 @@ static const struct {
     [TARGET_POD_SECURITY] = {.text = "replace podSecurity with `--pack pod-security`, and its "
                                      "exclusions with PolicyExceptions"},
     [TARGET_MUTATING] = {"mutate", "MutatingPolicy", ""},
-    [TARGET_GENERATING] = {"generate", "GeneratingPolicy",
-                           ", which usher runs only offline so far"},
-    [TARGET_IMAGES] = {"verifyImages", "ImageValidatingPolicy",
-                       ", and keep Kyverno for it until usher verifies images"},
+    [TARGET_GENERATING] = {"generate", "GeneratingPolicy", ""},
+    [TARGET_IMAGES] = {"verifyImages", "ImageValidatingPolicy", ""},
     [TARGET_MANIFESTS] = {.text = "keep Kyverno for signed manifests, which no CEL kind verifies"},
 };
 
