@@ -63,7 +63,6 @@ static const ReadCase loading[] = {
 
     {VALIDATING("evaluation: {mode: JSON}"), IS_UNSUPPORTED, "JSON mode", "JSON"},
     {VALIDATING("evaluation: {mode: Envoy}"), IS_UNSUPPORTED, "Envoy mode", "Envoy"},
-    {BARE("policies.kyverno.io/v1", "ImageValidatingPolicy"), IS_UNSUPPORTED, "verifies images", "Image"},
     {BARE("kyverno.io/v2", "GlobalContextEntry"), IS_UNSUPPORTED, "global context", "Global"},
     {BARE("policies.kyverno.io/v1", "Quota"), IS_UNSUPPORTED, "does not know this kind", "Quota"},
 };

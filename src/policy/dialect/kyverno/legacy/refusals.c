@@ -70,13 +70,13 @@ static const struct {
     {"mutate.patchStrategicMerge", false, "patchStrategicMerge becomes an ApplyConfiguration"},
     {"mutate.patchesJson6902", false, "patchesJson6902 becomes a JSONPatch"},
     {"mutate.foreach", false, "foreach becomes LIST.map(x, ...)"},
-    {"mutate.targets", false, "targets need mutateExisting, which usher runs only offline so far"},
+    {"mutate.targets", false, "targets need mutateExisting"},
     {"configMap", true, "a configMap is read with resource.Get"},
     {"apiCall.urlPath", true, "an apiCall becomes resource.Get or resource.List"},
     {"apiCall.service", true, "usher calls no service, so put its data in a ConfigMap"},
     {"globalReference", true, "a globalReference becomes resource.List"},
     {"imageRegistry", true,
-     "imageRegistry becomes image.GetMetadata, which usher answers only offline so far"},
+     "imageRegistry becomes image.GetMetadata"},
 };
 
 static bool is_empty(Value value) {
@@ -218,7 +218,7 @@ bool legacy_check_rules_are_cel(Arena *arena, Node document, Diag *diag) {
 
 #define CLEANUP_PROBLEM "a cleanup policy is not written in CEL"
 #define CLEANUP_FIX(kind)                                                                          \
-    "move it to a " kind " (" NEW_VERSION "), which usher runs only offline so far; `schedule` "   \
+    "move it to a " kind " (" NEW_VERSION "); `schedule` "   \
     "stays, `match` becomes `matchConstraints`, and `conditions` become expressions"
 
 static const struct {
