@@ -60,8 +60,8 @@ static inline bool cel_is_error(Value value) {
 // The errors that some caller has to tell apart. Code branches on these, never on an error's text.
 typedef enum {
     CEL_ERROR_OTHER,
-    CEL_ERROR_STOPPED,    // from cel_stop
-    CEL_ERROR_UNHASHABLE, // from cel_unhashable
+    CEL_ERROR_STOPPED,     // from cel_stop
+    CEL_ERROR_UNHASHABLE,  // from cel_unhashable
     CEL_ERROR_UNAVAILABLE, // a registry could not tell
 } CelErrorCode;
 

@@ -138,12 +138,16 @@ static int compare_identities(PolicyIdentity a, PolicyIdentity b) {
 }
 
 static PolicyIdentity identity_of(const Policy *policy) {
-    return (PolicyIdentity){
-        .kind = policy->kind, .is_preparatory = policy->is_preparatory, .name = policy->name, .key = policy->key, .part = policy->part};
+    return (PolicyIdentity){.kind = policy->kind,
+                            .is_preparatory = policy->is_preparatory,
+                            .name = policy->name,
+                            .key = policy->key,
+                            .part = policy->part};
 }
 
 static PolicyIdentity identity_named_by(const PolicyBinding *binding) {
-    return (PolicyIdentity){.kind = binding->kind, .is_preparatory = binding->is_preparatory,
+    return (PolicyIdentity){.kind = binding->kind,
+                            .is_preparatory = binding->is_preparatory,
                             .name = binding->policy_name,
                             .key = binding->policy_key,
                             .part = binding->policy_part};

@@ -118,8 +118,8 @@ typedef struct {
     Str namespace_name;
     PolicyKind kind;
     bool fails_closed;
-    bool reinvoked;        // reinvocationPolicy: IfNeeded
-    bool is_copy;          // it is a pod policy, rewritten for workloads
+    bool reinvoked; // reinvocationPolicy: IfNeeded
+    bool is_copy;   // it is a pod policy, rewritten for workloads
     // It is a mutating part that pins images for the validating parts of its document. It runs
     // after the other mutations, and is not reported on by itself.
     bool is_preparatory;

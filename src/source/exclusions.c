@@ -277,7 +277,8 @@ void exclusions_warn(Arena *arena, const UsherConfig *config, const PolicySet *s
     for (size_t i = 0; i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
         has_warned_of_nodes &= policy->part > 0;
-        if (policy->binding_count == 0 || policy->is_copy || policy->is_preparatory || !policy_acts_at_admission(policy))
+        if (policy->binding_count == 0 || policy->is_copy || policy->is_preparatory ||
+            !policy_acts_at_admission(policy))
             continue;
         ExclusionWarner warner = {.arena = arena,
                                   .config = config,

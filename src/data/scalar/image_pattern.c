@@ -207,7 +207,8 @@ static bool covers_endings(Str glob, Spelling *spelling, const ImageReference *i
             is_spelled(glob, spelling, spell(spelling, name, "@", image->digest), false));
 }
 
-static bool covers_paths(Str glob, Str host, Str port, bool is_on_hub, const ImageReference *image) {
+static bool covers_paths(Str glob, Str host, Str port, bool is_on_hub,
+                         const ImageReference *image) {
     Spelling spelling;
     size_t registry = spell(&spelling, spell(&spelling, 0, "", host), ":", port);
     registry = spell(&spelling, registry, "", host.len ? STR("/") : STR(""));

@@ -8,8 +8,9 @@
 #include "policy/dialect/kyverno/legacy/legacy.h"
 #include "policy/dialect/native/native.h"
 
-const PolicyDialect *const policy_dialects[] = {&native_dialect, &kyverno_dialect, &kyverno_images_dialect,
-                                                &kyverno_legacy_dialect, &gatekeeper_dialect, NULL};
+const PolicyDialect *const policy_dialects[] = {&native_dialect,         &kyverno_dialect,
+                                                &kyverno_images_dialect, &kyverno_legacy_dialect,
+                                                &gatekeeper_dialect,     NULL};
 
 const PolicyDialect *policy_dialect_of(Value document) {
     Gvk kind = gvk_of(document);

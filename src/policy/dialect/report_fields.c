@@ -25,7 +25,9 @@ static const struct {
      false,
      {"KyvernoValidatingPolicy", "KyvernoMutatingPolicy", "KyvernoGeneratingPolicy",
       "KyvernoDeletingPolicy"}},
-    {&kyverno_images_dialect, false, {"KyvernoImageValidatingPolicy", "KyvernoImageValidatingPolicy"}},
+    {&kyverno_images_dialect,
+     false,
+     {"KyvernoImageValidatingPolicy", "KyvernoImageValidatingPolicy"}},
     {&kyverno_legacy_dialect, false, {"kyverno"}},
     {&gatekeeper_dialect, false, {"Gatekeeper"}},
 };

@@ -28,7 +28,7 @@ typedef struct {
     const PolicyObserver *observer;  // may be NULL
     const AdmissionRequest *trigger; // as in AdmitOptions
     const PolicySet *set;            // NULL outside admit
-    Value memos; // a map of what a dialect works out only once for the request
+    Value memos;                     // a map of what a dialect works out only once for the request
 } EvalContext;
 
 void context_init(EvalContext *context, Arena *arena, const AdmissionRequest *request,

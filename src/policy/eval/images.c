@@ -69,8 +69,9 @@ ImageVerification images_verify(EvalContext *context, ImageQuestion question,
     if (found.fact.state == FACT_KNOWN)
         found.claims = claims_check(context->arena, &answer.checks, answer.unfetched, claims);
     else
-        found.claims = (ClaimsResult){
-            found.fact.state == FACT_MISSING ? CLAIMS_UNMET : CLAIMS_UNKNOWN, NULL, found.fact.error};
+        found.claims =
+            (ClaimsResult){found.fact.state == FACT_MISSING ? CLAIMS_UNMET : CLAIMS_UNKNOWN, NULL,
+                           found.fact.error};
     found.digest = answer.digest;
     ClaimsOutcome outcome = found.claims.outcome;
     NOTIFY(context, .type = POLICY_EVENT_IMAGE, .policy = context->policy,

@@ -119,7 +119,8 @@ static void run_policy(MutationPass *pass, MatchedBinding *matched, EvalInputs *
     pass->changed = true;
     run_record(run, matched,
                (PolicyResult){.outcome = POLICY_OUTCOME_MUTATED,
-                              .rule_type = matched->policy->mutations.len ? POLICY_RULE_MUTATION : POLICY_RULE_NONE,
+                              .rule_type = matched->policy->mutations.len ? POLICY_RULE_MUTATION
+                                                                          : POLICY_RULE_NONE,
                               .rule = first_change,
                               .before = before,
                               .after = after});

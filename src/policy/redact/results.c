@@ -58,7 +58,8 @@ static bool is_harmless(PolicyErrorCause cause) {
 
 Str redact_result_message(Arena *arena, const PolicyResult *result, Gvk kind) {
     const Policy *policy = result->source.policy;
-    if (!policy || result->outcome == POLICY_OUTCOME_EXCEPTED || !redact_may_see_secrets(policy, kind))
+    if (!policy || result->outcome == POLICY_OUTCOME_EXCEPTED ||
+        !redact_may_see_secrets(policy, kind))
         return result->message;
     if (result->outcome == POLICY_OUTCOME_FAIL && result->rule_type == POLICY_RULE_VALIDATION)
         return failure_message(arena, result, kind);

@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     VEC(TraceEntry) entries;
-    Str reason; // why the policy's matchConstraints matched the request
+    Str reason;                   // why the policy's matchConstraints matched the request
     const PolicyBinding *running; // that of the latest event of running
 } PolicyTrace;
 

@@ -58,7 +58,8 @@ Str kyverno_default_message(Arena *arena, size_t index) {
     return str_format(arena, "CEL expression validation failed at index %zu", index);
 }
 
-PolicyResult kyverno_failure_of(const Evaluation *evaluation, Activation *activation, size_t index) {
+PolicyResult kyverno_failure_of(const Evaluation *evaluation, Activation *activation,
+                                size_t index) {
     Arena *arena = evaluation->context->arena;
     const PolicyValidation *validation = &activation->policy->validations.items[index];
     PolicyResult failure = {.outcome = POLICY_OUTCOME_FAIL,

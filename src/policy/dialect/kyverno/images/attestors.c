@@ -137,10 +137,11 @@ static bool check_supported(PolicyDraft *draft, Node cosign) {
     Diag *diag = draft->reader->diag;
     Node kms = node_path(cosign, "key.kms"), tuf = node_field(cosign, "tuf");
     if (value_str(kms.value).len > 0)
-        return policy_unsupported(diag, kms.span,
-                                  "print the public key with `cosign public-key --key ADDRESS`, and "
-                                  "put it in key.data, or in a ConfigMap that key.expression reads",
-                                  "its key is in a KMS, and usher asks none");
+        return policy_unsupported(
+            diag, kms.span,
+            "print the public key with `cosign public-key --key ADDRESS`, and "
+            "put it in key.data, or in a ConfigMap that key.expression reads",
+            "its key is in a KMS, and usher asks none");
     bool has_root = count_given(value_field(cosign.value, "trustedRoot"), "value expression") > 0;
     if (!has_root && (!is_url(value_text(tuf.value, "mirror"), PUBLIC_TUF) ||
                       count_given(value_field(tuf.value, "root"), "path data") > 0))
@@ -275,7 +276,8 @@ bool images_read_attestor(PolicyDraft *draft, Node written, Attestor *out) {
                            : value_is_set(value_field(value, "key"))     ? SIGNER_KEY
                            : value_is_set(value_field(value, "keyless")) ? SIGNER_KEYLESS
                                                                          : SIGNER_CERTIFICATE,
-                   .extensions = value_unless_empty(value_path(value, "keyless.additionalExtensions")),
+                   .extensions =
+                       value_unless_empty(value_path(value, "keyless.additionalExtensions")),
                    .ignores_log = value_is_true(value_path(value, "ctlog.insecureIgnoreTlog")),
                    .ignores_sct = value_is_true(value_path(value, "ctlog.insecureIgnoreSCT"))},
         .location = {value_text(source.value, "repository"), value_text(source.value, "tagPrefix")},

@@ -87,12 +87,14 @@ static ImageVerification ask(const ImageCall *call, const AttestorValue *item) {
         .artifact_type = value_text(call->attestation, "referrer.type"),
     };
     SignatureClaims claims = {value_text(call->attestation, "intoto.type"), attestor->annotations};
-    Str unsuited = item->signer.kind == SIGNER_NOTATION ? claims.predicate_type : question.artifact_type;
+    Str unsuited =
+        item->signer.kind == SIGNER_NOTATION ? claims.predicate_type : question.artifact_type;
     if (unsuited.len == 0)
         return images_verify(call->context, question, &claims);
     return (ImageVerification){
-        .claims = {CLAIMS_UNMET, .reason = STR("an `intoto` attestation needs a cosign attestor, and "
-                                               "a `referrer` one a notary attestor")}};
+        .claims = {CLAIMS_UNMET,
+                   .reason = STR("an `intoto` attestation needs a cosign attestor, and "
+                                 "a `referrer` one a notary attestor")}};
 }
 
 // Gives whether the attestor has passed, or an error.
@@ -106,8 +108,9 @@ static Value verify_for(const ImageCall *call, Value attestor) {
     if (found.claims.outcome == CLAIMS_MET) {
         record->is_verified = true;
         if (value_exists(call->attestation))
-            record->payloads = value_with(arena, record->payloads, value_text(call->attestation, "name"),
-                                          cel_bytes(found.claims.match->payload));
+            record->payloads =
+                value_with(arena, record->payloads, value_text(call->attestation, "name"),
+                           cel_bytes(found.claims.match->payload));
         return value_bool(true);
     }
     if (found.fact.state == FACT_MISSING) {
@@ -173,7 +176,8 @@ static Value extract_payload(CelEval *eval, const Value *args) {
     if (!value_exists(payload))
         return cel_error_from(images_add_findings(
             call.run,
-            str_format(eval->arena, "the attestation '%.*s' of the image %.*s has not been verified",
+            str_format(eval->arena,
+                       "the attestation '%.*s' of the image %.*s has not been verified",
                        STR_ARG(name), STR_ARG(call.record->reference)),
             call.record));
     if (payload.kind != VALUE_BYTES)
@@ -193,7 +197,8 @@ static Value get_image_data(CelEval *eval, const Value *args) {
     if (value_exists(error))
         return error;
     ImageAnswer answer;
-    Fact fact = images_ask(call.context, (ImageQuestion){IMAGE_METADATA, value_str(args[0])}, &answer);
+    Fact fact =
+        images_ask(call.context, (ImageQuestion){IMAGE_METADATA, value_str(args[0])}, &answer);
     if (fact.state == FACT_KNOWN)
         return answer.metadata;
     fact.error = str_concat(eval->arena, STR("failed to get image data: "), fact.error);

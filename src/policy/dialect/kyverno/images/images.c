@@ -34,8 +34,7 @@ static unsigned actions_for(EvalContext *context, const PolicyResult *result) {
 }
 
 static bool convert(ConvertDraft *draft) {
-    return policy_unsupported(draft->diag, NO_SPAN,
-                              "keep it with usher, which runs it unchanged",
+    return policy_unsupported(draft->diag, NO_SPAN, "keep it with usher, which runs it unchanged",
                               "it verifies images, and the API server asks no registry");
 }
 

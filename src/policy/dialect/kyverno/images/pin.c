@@ -54,7 +54,8 @@ static Str pin(ImageRun *run, const ImageUse *use, PolicyResult *error) {
             if (!error->cause || fact.state == FACT_MISSING)
                 *error = images_digest_error(context->arena, reference, fact);
             NOTIFY(context, .type = POLICY_EVENT_IMAGE, .policy = context->policy,
-                   .outcome = fact.state == FACT_MISSING ? POLICY_OUTCOME_FAIL : POLICY_OUTCOME_ERROR,
+                   .outcome =
+                       fact.state == FACT_MISSING ? POLICY_OUTCOME_FAIL : POLICY_OUTCOME_ERROR,
                    .image = reference, .error = fact.error);
             return STR("");
         }

@@ -102,9 +102,10 @@ static bool read_credentials(PolicyDraft *draft, Node credentials) {
             return false;
     Node insecure = node_field(credentials, "allowInsecureRegistry");
     return !value_is_true(insecure.value) ||
-           policy_warn_at(reader, insecure.key_span,
-                          "name the registry with --plain-http, or give its CA with --registry-ca",
-                          "allowInsecureRegistry has no effect, since a policy cannot turn TLS off");
+           policy_warn_at(
+               reader, insecure.key_span,
+               "name the registry with --plain-http, or give its CA with --registry-ca",
+               "allowInsecureRegistry has no effect, since a policy cannot turn TLS off");
 }
 
 // ---- Rules ----

@@ -1,8 +1,8 @@
 // `validationConfigurations.required`: some policy must have verified each selected image.
 //
 // In Kyverno all such policies run in one webhook, and share what they have verified. Here they may
-// be in different webhooks. So a policy that has not verified an image itself runs the others again,
-// which needs no registry, because the facts are cached.
+// be in different webhooks. So a policy that has not verified an image itself runs the others
+// again, which needs no registry, because the facts are cached.
 #include "policy/dialect/kyverno/images/internal.h"
 
 // What the policies together know about an image, in ascending order of weight.
@@ -52,9 +52,9 @@ static void run_peer(EvalContext *context, const MatchedBinding *matched, MapBui
 static Value records_of_peers(const Evaluation *asking) {
     EvalContext *context = asking->context;
     const MatchedBinding *own = asking->matched;
-    Str key = str_format(context->arena, "verified images %d %d %d",
-                         own->policy->namespace_name.len > 0, own->binding->warn_only,
-                         own->policy->skips_admission);
+    Str key =
+        str_format(context->arena, "verified images %d %d %d", own->policy->namespace_name.len > 0,
+                   own->binding->warn_only, own->policy->skips_admission);
     Value known = value_get(context->memos, key);
     if (value_exists(known) || !context->set)
         return known;
@@ -78,9 +78,9 @@ static Value records_of_peers(const Evaluation *asking) {
 }
 
 PolicyResult images_not_verified(const ImageRun *run, const ImageRecord *record) {
-    Str message = str_format(run->records.arena,
-                             "image %.*s failed signature or attestation verification",
-                             STR_ARG(record->reference));
+    Str message =
+        str_format(run->records.arena, "image %.*s failed signature or attestation verification",
+                   STR_ARG(record->reference));
     return (PolicyResult){.outcome = POLICY_OUTCOME_FAIL,
                           .message = images_add_findings(run, message, record)};
 }

@@ -39,8 +39,8 @@ static PolicyResult check_digest(ImageRun *run, const ImageUse *use) {
         return (PolicyResult){0};
     if (images_may_pin(run, use)) {
         context->policy = run->evaluation->matched->policy;
-        Fact fact =
-            images_ask(context, (ImageQuestion){IMAGE_DIGEST, record->reference}, &(ImageAnswer){0});
+        Fact fact = images_ask(context, (ImageQuestion){IMAGE_DIGEST, record->reference},
+                               &(ImageAnswer){0});
         PolicyResult error = images_digest_error(context->arena, record->reference, fact);
         if (fact.state == FACT_FAILED)
             record->unknown = error.message;
@@ -137,12 +137,14 @@ static bool drop_unknown_images(ImageRun *run) {
         return false;
     inputs->images = map_finish(&lists);
     if (inputs->variables)
-        inputs->variables = ARENA_NEW(arena, Value, run->evaluation->matched->policy->variables.len);
+        inputs->variables =
+            ARENA_NEW(arena, Value, run->evaluation->matched->policy->variables.len);
     return true;
 }
 
-// In `images.containers.map(...)` one image's error hides what was found about all the others. So an
-// image that cannot be reached would let an unsigned one in, if the others were not judged again.
+// In `images.containers.map(...)` one image's error hides what was found about all the others. So
+// an image that cannot be reached would let an unsigned one in, if the others were not judged
+// again.
 static PolicyResult judge_other_images(ImageRun *run, PolicyResult unknown) {
     PolicyResult again = drop_unknown_images(run) ? images_run_validations(run) : unknown;
     for (size_t i = 0; is_unknown(again) && i < run->records.len; i++) {
@@ -175,7 +177,8 @@ static PolicyResult judge_deletion(ImageRun *run) {
     return is_definite(result) ? result : (PolicyResult){0};
 }
 
-// The result for the object as it was before the update. It passes if the policy did not apply then.
+// The result for the object as it was before the update. It passes if the policy did not apply
+// then.
 static PolicyResult judge_old_object(const Evaluation *update) {
     EvalContext *context = update->context;
     const Policy *policy = update->matched->policy;

@@ -75,8 +75,7 @@ static const struct {
     {"apiCall.urlPath", true, "an apiCall becomes resource.Get or resource.List"},
     {"apiCall.service", true, "usher calls no service, so put its data in a ConfigMap"},
     {"globalReference", true, "a globalReference becomes resource.List"},
-    {"imageRegistry", true,
-     "imageRegistry becomes image.GetMetadata"},
+    {"imageRegistry", true, "imageRegistry becomes image.GetMetadata"},
 };
 
 static bool is_empty(Value value) {
@@ -218,7 +217,7 @@ bool legacy_check_rules_are_cel(Arena *arena, Node document, Diag *diag) {
 
 #define CLEANUP_PROBLEM "a cleanup policy is not written in CEL"
 #define CLEANUP_FIX(kind)                                                                          \
-    "move it to a " kind " (" NEW_VERSION "); `schedule` "   \
+    "move it to a " kind " (" NEW_VERSION "); `schedule` "                                         \
     "stays, `match` becomes `matchConstraints`, and `conditions` become expressions"
 
 static const struct {
