@@ -574,10 +574,6 @@ uint64_t registry_client_request_count(const RegistryClient *client) {
 
 bool registry_client_open(uv_loop_t *loop, const RegistryOptions *options, RegistryClient **out,
                           Diag *diag) {
-    CertStack *certs = NULL;
-    if (options->ca.text.len && !pem_read_certs(options->ca, &certs, diag))
-        return false;
-    pem_free_certs(certs);
     RegistryClient *client = calloc(1, sizeof *client);
     if (!client)
         return diag_no_memory(diag);

@@ -2,6 +2,7 @@
 
 #include "host/clock.h"
 #include "host/loop.h"
+#include "net/roots.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -131,7 +132,8 @@ static void fail_for_connection(Transfer *transfer, const HttpFailure *failure) 
             diag_set_fix(diag, "if it has no TLS, add --plain-http %.*s",
                          STR_ARG(transfer->host->name));
         else if (tls_is_unknown_issuer(failure->cause.verify_error))
-            diag_set_fix(diag, "if it has a private CA, name that with --registry-ca");
+            diag_set_fix(diag, "%sif it has a private CA, name that with --registry-ca",
+                         roots_file() ? "" : "install the package ca-certificates; or ");
         bool is_unreached = failure->kind <= HTTP_FAILED_TLS;
         fail(transfer, "%s: %s", is_unreached ? "cannot be reached" : "did not answer", cause);
     }

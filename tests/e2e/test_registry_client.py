@@ -299,6 +299,16 @@ def test_plain_http_is_only_for_listed_hosts(mock, driver, ca):
         assert not target.connections
 
 
+def test_a_systems_root_is_found_through_an_intermediate(mock, driver, ca, tmp_path):
+    intermediate = make_ca(tmp_path, "intermediate", issuer=ca)
+    registry, client = mock(tls=intermediate), driver([], env={"SSL_CERT_FILE": ca.cert})
+    image, leaf = registry.push("app"), registry.certificate.cert
+    assert "unable to get local issuer certificate" in client.error(image)
+    leaf.write_text(leaf.read_text() + intermediate.cert.read_text())
+    registry.present(registry.certificate)
+    client.get(image)
+
+
 def test_pages_of_referrers(mock, driver):
     registry, client = mock(auth="bearer", logins=[None], referrers=True, page_size=1), driver()
     image = registry.push("app")
@@ -420,7 +430,8 @@ def test_docker_hub_through_a_proxy(mock, driver, stack, ca):
     # What is written as an internal address is not asked of the proxy either.
     for target in (PRIVATE_ADDRESS, "0x7f.1", "app.localhost"):
         hub.on("", redirect(f"https://{target}"), times=1)
-        assert "is refused: it is at" in client.error(image, registry="docker.io", configs=configs)
+        assert f"{target} of the registry registry-1.docker.io is refused: it is at" in (
+            client.error(image, registry="docker.io", configs=configs))
     assert len(tunnel.asked) == 2
 
 

@@ -38,8 +38,9 @@ def _alternative_name(host):
         return f"DNS:{host}"
 
 
-def make_ca(folder, name="ca"):
-    return _issue(folder, name, f"/CN={name}", "-addext", "keyUsage=critical,keyCertSign")
+def make_ca(folder, name="ca", issuer=None):
+    return _issue(folder, name, f"/CN={name}", "-addext", "keyUsage=critical,keyCertSign",
+                  *(["-CA", issuer.cert, "-CAkey", issuer.key] if issuer else []))
 
 
 def make_code_signer(folder, ca, name="signer"):
