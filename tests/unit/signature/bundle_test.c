@@ -1,4 +1,5 @@
 // The format, signature and subject steps, for bundles.
+#include "base/base64.h"
 #include "data/build.h"
 #include "data/json.h"
 #include "support/sigstore.h"
@@ -172,6 +173,31 @@ static void lists_in_a_bundle_have_limits(void **state) {
             &(VerifyCase){path, .fails = "format: and the limit is"},
             value_with_path(test_arena(), bundle, path, repeated(item, lists[i].most + 1)));
     }
+}
+
+static Value zero_timestamps(Value bundle, size_t count, size_t bytes) {
+    Arena *arena = test_arena();
+    Str zeros = base64_text(arena, (Str){ARENA_NEW(arena, char, bytes), bytes});
+    Value list = repeated(MAP_OF(arena, FIELD("signedTimestamp", value_string(zeros))), count);
+    return value_with_path(
+        arena, bundle, "verificationMaterial.timestampVerificationData.rfc3161Timestamps", list);
+}
+
+static void sizes_have_limits(void **state) {
+    (void)state;
+    Value bundle = bundle_of(&(SignatureRecipe){.entry = {REKOR_V2}});
+    expect_bundle(&(VerifyCase){"at the limits", .fails = "time: not an RFC 3161 response"},
+                  zero_timestamps(bundle, 2, 32 * KIB));
+    expect_bundle(&(VerifyCase){"one", .fails = "time: larger than"},
+                  zero_timestamps(bundle, 1, 32 * KIB + 1));
+    expect_bundle(&(VerifyCase){"all", .fails = "format: timestamps take more than"},
+                  zero_timestamps(bundle, 1, 64 * KIB + 1));
+
+    const char *zeros = ARENA_NEW(test_arena(), char, 64 * MIB + 1);
+    expect_verify_signature(&(VerifyCase){"64 MiB", .fails = "format: invalid JSON"},
+                            (Signature){SIGNATURE_BUNDLE, {zeros, 64 * MIB}});
+    expect_verify_signature(&(VerifyCase){"a byte more", .fails = "format: larger than"},
+                            (Signature){SIGNATURE_BUNDLE, {zeros, 64 * MIB + 1}});
 }
 
 static void expect_subjects(const char *name, Value subjects, const char *fails) {
@@ -365,6 +391,7 @@ int main(void) {
         cmocka_unit_test(the_text_must_be_strict_json),
         cmocka_unit_test(the_other_forms_of_protobuf_are_read),
         cmocka_unit_test(lists_in_a_bundle_have_limits),
+        cmocka_unit_test(sizes_have_limits),
         cmocka_unit_test(lists_in_a_statement_have_limits),
         cmocka_unit_test(each_type_of_key_signs),
         cmocka_unit_test(another_signer_is_named),
