@@ -74,17 +74,24 @@ static void warn_of_defaults(AuditScanner *scanner, const ScanTarget *target,
         handler->error(handler->self, target, &diag);
 }
 
+// Frees what the last object used, and runs the mutations.
+static ScanObject start_object(AuditScanner *scanner, const ScanTarget *target, Value object) {
+    FactCluster *cluster = scanner->scan->cluster;
+    arena_reset(&scanner->scratch);
+    fact_client_trim(cluster->facts, object_namespace(object));
+    ScanObject started = {.arena = &scanner->scratch,
+                          .cluster = &cluster->for_scan,
+                          .target = target,
+                          .time = request_time(clock_unix_nanos())};
+    scan_mutate(&started, object);
+    return started;
+}
+
 static bool scan_object(AuditScanner *scanner, const ScanTarget *target, Value object) {
     const AuditScan *scan = scanner->scan;
     const AuditHandler *handler = scanner->handler;
     Arena *scratch = &scanner->scratch;
-    arena_reset(scratch);
-    fact_client_trim(scan->cluster->facts, object_namespace(object));
-    ScanObject current = {.arena = scratch,
-                          .cluster = &scan->cluster->for_scan,
-                          .target = target,
-                          .time = request_time(clock_unix_nanos())};
-    scan_mutate(&current, object);
+    ScanObject current = start_object(scanner, target, object);
     if (should_fix(scanner, &current))
         audit_fix(&scanner->fixer, &current, &object);
     if (!value_exists(object) && !scratch->exhausted)
@@ -110,6 +117,21 @@ static bool should_stop(const AuditScanner *scanner) {
     return *scanner->scan->interrupted || audit_fixer_is_disconnected(&scanner->fixer);
 }
 
+// Posts the objects' questions about images and does not wait for them, so that they are fetched
+// side by side while the scan goes through those objects.
+static void ask_ahead(AuditScanner *scanner, const ScanTarget *target, const Value *objects,
+                      size_t count) {
+    const AuditScan *scan = scanner->scan;
+    fact_client_limit_image_wait(scan->cluster->facts, 0);
+    for (size_t i = 0; i < count && !should_stop(scanner); i++) {
+        ScanObject ahead = start_object(scanner, target, objects[i]);
+        if (!scan->mutations_only && !ahead.arena->exhausted)
+            scan_validate(&ahead, objects[i]);
+    }
+    fact_client_unlimit_image_wait(scan->cluster->facts);
+    fact_client_take_image_delay(scan->cluster->facts);
+}
+
 static bool scan_target(AuditScanner *scanner, const ScanTarget *target) {
     const AuditScan *scan = scanner->scan;
     const AuditHandler *handler = scanner->handler;
@@ -132,7 +154,12 @@ static bool scan_target(AuditScanner *scanner, const ScanTarget *target) {
                 handler->error(handler->self, target, &diag);
             break;
         }
+        bool has_asked_ahead = false;
         for (size_t i = 0; keeps_going && i < value_item_count(page); i++) {
+            if (fact_client_take_image_delay(scan->cluster->facts).has_waited && !has_asked_ahead) {
+                ask_ahead(scanner, target, page.items + i, page.len - i);
+                has_asked_ahead = true;
+            }
             keeps_going = scan_object(scanner, target, page.items[i]) && !should_stop(scanner);
             handler->progress(handler->self, target, ++done, pager.count + pager.remaining);
         }

@@ -2,6 +2,7 @@
 // report/report.h prints the results.
 #include "offline/check.h"
 #include "cli/commands.h"
+#include "cli/flags/images.h"
 #include "cli/flags/policy.h"
 #include "cli/flags/report.h"
 #include "cli/flags/request.h"
@@ -104,7 +105,7 @@ static bool read_flags(const Args *args, CheckCommand *check, Diag *diag) {
     checker->setup = policy_files_preview_setup(&check->policies);
     checker->assumes_user =
         !args_has(args, "as") && depends_on_user(args->arena, check->policies.set);
-    return true;
+    return online_flags_open(args, &checker->setup.registries, diag);
 }
 
 static ExitStatus run(const Args *args) {
@@ -164,6 +165,7 @@ const Command check_command = {
                                   {NULL, manifest_flags},
                                   {NULL, now_flags},
                                   {NULL, with_flags},
+                                  ONLINE_FLAG_GROUPS,
                                   {"Output", report_check_flags},
                                   {NULL, trace_flags},
                                   {NULL}},

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/flags/adoption.h"
 #include "cli/flags/cluster.h"
+#include "cli/flags/images.h"
 #include "cli/flags/policy.h"
 #include "cli/flags/process.h"
 #include "cli/flags/workloads.h"
@@ -97,6 +98,12 @@ static bool prepare_files(Arena *arena, BackgroundManagerOptions *out, Diag *dia
     return !arena->exhausted || diag_no_memory(diag);
 }
 
+static bool open_images(const Args *args, BackgroundManagerOptions *out, Diag *diag) {
+    ImageResolverOptions options = {.use = IMAGES_FOR_CONTROLLER, .cluster = &out->cluster};
+    options.settings.own_namespace = out->usher_namespace;
+    return image_flags_open(args, options, &out->images, diag);
+}
+
 static ExitStatus run(const Args *args) {
     BackgroundManagerOptions options = {0};
     Diag diag = {0};
@@ -105,7 +112,8 @@ static ExitStatus run(const Args *args) {
         !policy_flags_read(args, &options.files, &diag) || !read_settings(args, &options, &diag) ||
         !listen_flags_read(args, &options.listen, &diag) ||
         !cluster_flags_read(args, &options.cluster, &diag) ||
-        !read_installation(args, &options, &diag) || !prepare_files(args->arena, &options, &diag)) {
+        !read_installation(args, &options, &diag) || !prepare_files(args->arena, &options, &diag) ||
+        !open_images(args, &options, &diag)) {
         options.report(&diag);
         return EXIT_ERROR;
     }
@@ -133,6 +141,7 @@ const Command controller_command = {
                                   {NULL, setting_flags},
                                   {"Cluster", cluster_flags},
                                   {NULL, installation_flags},
+                                  REGISTRY_FLAG_GROUPS,
                                   {"Listening", port_flags},
                                   {"Logs", log_flags},
                                   {NULL}},

@@ -1,6 +1,7 @@
 // cli/eval.c: `usher eval`.
 #include "base/suggest.h"
 #include "cli/commands.h"
+#include "cli/flags/images.h"
 #include "cli/flags/policy.h"
 #include "cli/flags/request.h"
 #include "data/build.h"
@@ -106,6 +107,11 @@ static bool evaluate(const Args *args, const Source *expression, StandaloneResul
         return false;
     command_warn_all(&loaded.warnings);
     FileView state = {.cluster = loaded.cluster};
+    PreviewRegistries registries;
+    if (!online_flags_open(args, &registries, diag) ||
+        !preview_open_registries(args->arena, &registries, loaded.cluster, (PreviewRehearsal){0},
+                                 &state.registries, diag))
+        return false;
     ClusterView view = file_view(&state);
     view.time_zone = time_zones_find;
     AdmissionRequest request;
@@ -176,6 +182,7 @@ const Command eval_command = {
                                   {NULL, now_flags},
                                   {"Language", language_flags},
                                   {NULL, RELEASE_FLAGS},
+                                  ONLINE_FLAG_GROUPS,
                                   {"Output", output_flags},
                                   {NULL}},
     .run = run,

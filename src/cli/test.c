@@ -1,6 +1,7 @@
 // cli/test.c: `usher test`. The work is in policy_test/, starting at runner.h.
 #include "cel/lib/regex/pattern.h"
 #include "cli/commands.h"
+#include "cli/flags/images.h"
 #include "cli/flags/policy.h"
 #include "cli/flags/request.h"
 #include "policy_test/runner.h"
@@ -47,7 +48,7 @@ static bool read_options(const Args *args, TestOptions *out, Diag *diag) {
         return false;
     *out =
         (TestOptions){flags.options, request_flags_read(args), .traces = args_has(args, "trace")};
-    return read_pattern(args, &out->names, diag);
+    return read_pattern(args, &out->names, diag) && online_flags_open(args, &out->registries, diag);
 }
 
 // A run with no tests must not look like a run in which all tests passed.
@@ -127,8 +128,10 @@ const Command test_command = {
     .examples = "usher test policies/\n"
                 "usher test policies/ --run 'update' --trace\n"
                 "usher test policies/ --require-coverage -o junit > report.xml\n",
-    .groups =
-        (const FlagGroup[]){
-            {"Tests", run_flags}, {NULL, RELEASE_FLAGS}, {"Output", output_flags}, {NULL}},
+    .groups = (const FlagGroup[]){{"Tests", run_flags},
+                                  {NULL, RELEASE_FLAGS},
+                                  ONLINE_FLAG_GROUPS,
+                                  {"Output", output_flags},
+                                  {NULL}},
     .run = run,
 };

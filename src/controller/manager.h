@@ -40,6 +40,7 @@ typedef struct {
     KubeClient *client;
     ControlQueue *queue;
     FactResolver *facts;
+    ImageResolver *images;
 } ManagerServices;
 
 // NULL if the arena is full. The arena must last until the loop has run after manager_close.

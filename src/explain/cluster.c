@@ -87,7 +87,8 @@ bool explain_chain_from_cluster(Arena *arena, ExplainAccess access, ExplainChain
     FactClientOptions facts = {.session = access.session,
                                .discovery = &evidence->discovery,
                                .refuse = refuse_secrets,
-                               .advice = KUBE_ADVICE_BRIEF};
+                               .advice = KUBE_ADVICE_BRIEF,
+                               .images = access.images};
     if (!kube_session_discover(access.session, arena, &evidence->discovery, diag) ||
         !fact_client_open(arena, &facts, &cluster->facts, diag) ||
         !collector_begin(&cluster->collector, "", diag))

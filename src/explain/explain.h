@@ -8,6 +8,7 @@
 
 #include "explain/explanation.h"
 #include "explain/group.h"
+#include "facts/images/resolver.h"
 #include "kube/session.h"
 #include "source/files.h"
 
@@ -37,13 +38,14 @@ typedef struct {
 
 // Appends a warning to files->warnings for each webhook configuration that the API server would
 // reject.
-MUST_USE bool explain_chain_from_files(Arena *arena, LoadedPolicies *files, ExplainChain *out,
-                                       Diag *diag);
+MUST_USE bool explain_chain_from_files(Arena *arena, LoadedPolicies *files, ImageSource registries,
+                                       ExplainChain *out, Diag *diag);
 
 typedef struct {
     KubeSession *session;
     KubeSession *writer; // for dry runs: `session`, or one that impersonates the --as user
     bool read_only;
+    ImageResolver *images;
 } ExplainAccess;
 
 // Fails if the cluster cannot be reached. Lists that the user may not read go in out->unchecked.

@@ -79,7 +79,8 @@ static bool add_other_engines(ExplainChain *chain, LoadedPolicies *files, Diag *
     return true;
 }
 
-bool explain_chain_from_files(Arena *arena, LoadedPolicies *files, ExplainChain *out, Diag *diag) {
+bool explain_chain_from_files(Arena *arena, LoadedPolicies *files, ImageSource registries,
+                              ExplainChain *out, Diag *diag) {
     // Each policy is compiled again when a request reaches it. Loading them all here reports their
     // errors with positions in the files.
     const PolicySet *set;
@@ -94,7 +95,7 @@ bool explain_chain_from_files(Arena *arena, LoadedPolicies *files, ExplainChain 
     FileView *state = ARENA_NEW(arena, FileView, 1);
     if (!state)
         return diag_no_memory(diag);
-    state->cluster = files->cluster;
+    *state = (FileView){files->cluster, .registries = registries};
     *out = (ExplainChain){.arena = arena, .view = file_view(state), .files = state};
     out->view.time_zone = time_zones_find;
     DoctorEvidence evidence = {0};

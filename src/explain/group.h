@@ -4,6 +4,7 @@
 
 #include "policy/admit.h"
 #include "policy/dialect/dialect.h"
+#include "source/usher_config.h"
 
 typedef struct {
     Str name, kind, binding; // the last two may be empty
@@ -17,6 +18,7 @@ typedef struct {
     const PolicySet *set;       // has all that are loaded
     BoundPolicyVec first;       // these run before the members, which see their changes
     AdmitOptions options;
+    const UsherConfig *config; // of the installation; may be NULL
 } ExplainGroup;
 
 static inline ExplainMember explain_member_of(BoundPolicy bound) {

@@ -151,7 +151,8 @@ static void add_groups(ExplainInstallation *installation, AdmissionPhase phase) 
         common =
             (ExplainGroup){.set = catalog->set,
                            .first = group_first_policies(chain->arena, catalog, phase),
-                           .options = group_admit_options(&catalog->config, admit_phase(phase))};
+                           .options = group_admit_options(&catalog->config, admit_phase(phase)),
+                           .config = &catalog->config};
     for (size_t i = 0; i < chain->webhooks.len; i++) {
         const DoctorWebhook *webhook = &chain->webhooks.items[i];
         Value index = value_get(by_name, plan_group_of(webhook->spec));

@@ -8,6 +8,7 @@
 #include "offline/templates.h"
 #include "policy/observer.h"
 #include "policy/redact.h"
+#include "source/image_settings.h"
 
 // A title names this many policies, and counts the rest.
 #define MAX_TITLE_NAMES 20
@@ -236,6 +237,10 @@ static bool evaluate(MemberRun run, Verdict *out, Diag *diag) {
     const PolicySet *set;
     if (!select_members(&run, false, &set))
         return diag_no_memory(diag);
+    const ExplainCluster *cluster = walk->chain->cluster;
+    if (cluster && run.group->config &&
+        !image_resolver_use_installation(cluster->access.images, run.group->config, diag))
+        return false;
     if (!walk_admit(walk, set, &request, &options, out, diag))
         return false;
     take_results(&run, out);

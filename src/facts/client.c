@@ -1,5 +1,7 @@
 #include "facts/client.h"
 
+#include "facts/images/client.h"
+
 // Once the kept objects, or the kept lists of single namespaces, take more than this, they are
 // dropped at the next chance.
 #define KEPT_MEMORY (4 * MIB)
@@ -25,7 +27,9 @@ struct FactClient {
     ControlCaller caller;
     bool is_idle; // no question is open
     Diag failure;
-    size_t reader; // its own number, if it watches
+    ImageClient *images; // may be NULL
+    bool lacks_image;    // since fact_client_take_image_delay
+    size_t reader;       // its own number, if it watches
 
     const ControlJob *counted; // the newest job that `kept_bytes` includes
     size_t kept_bytes[KEEP_CLASSES];
@@ -53,6 +57,8 @@ ClusterView fact_client_view(FactClient *client) {
 
 void fact_client_set_files(FactClient *client, const FileCluster *files) {
     client->facts.files = files;
+    if (client->images)
+        client->images->view.files = files;
     client->view = fact_view(&client->facts);
 }
 
@@ -68,26 +74,70 @@ bool fact_client_take_failure(FactClient *client, Diag *out) {
     return true;
 }
 
+static void set_waiting(FactClient *client, bool waits) {
+    client->facts.wait = waits ? wait_for_answers : NULL;
+    if (client->images)
+        client->images->waits = waits;
+}
+
+// Returns true if the run has to be repeated. A policy's error for signatures that could not be
+// fetched is a failure of a fact, although the view has given the other signatures.
+static bool check_images(FactClient *client, const Verdict *verdict) {
+    const ImageView *view = &client->images->view;
+    if (verdict && image_view_needs_rerun(view, &verdict->results))
+        return true;
+    client->lacks_image |= view->lacks_answer;
+    if (verdict && !client->failure.message[0] &&
+        image_view_is_inconclusive(view, &verdict->results))
+        diag_set(&client->failure, NO_SPAN, "%.*s", STR_ARG(view->unfetched));
+    return false;
+}
+
 bool fact_client_admit(FactClient *client, Arena *arena, const PolicySet *set,
                        const AdmissionRequest *request, const AdmitOptions *options, Verdict *out,
                        Diag *diag) {
     size_t secret_count = client->secrets.len;
+    ImageClient *images = client->images;
+    if (images)
+        images->caller.is_overdue = false;
     for (int run = 1;; run++) {
         // Only what the last run reads counts: an earlier one may have taken a wrong turn.
         client->secrets.len = secret_count;
         client->failure.message[0] = client->failure.fix[0] = '\0';
         Diag problem = {0};
-        client->facts.wait = run < MAX_RUNS ? NULL : wait_for_answers;
+        if (images)
+            image_client_start_run(images);
+        set_waiting(client, run >= MAX_RUNS);
         bool has_verdict = admit(arena, set, request, &client->view, options, out, &problem);
-        client->facts.wait = wait_for_answers;
-        if (!client->caller.pending) {
+        set_waiting(client, true);
+        if (!client->caller.pending &&
+            !(images && check_images(client, has_verdict ? out : NULL))) {
             if (!has_verdict)
                 *diag = problem;
             return !fact_client_take_failure(client, diag) && has_verdict;
         }
         client->caller.pending = false;
         wait_for_answers(&client->facts);
+        if (images)
+            image_client_wait(images);
     }
+}
+
+void fact_client_limit_image_wait(FactClient *client, uint64_t millis) {
+    if (client->images)
+        client->images->wait_left_ms = millis;
+}
+
+void fact_client_unlimit_image_wait(FactClient *client) {
+    fact_client_limit_image_wait(client, IMAGE_NO_WAIT_LIMIT);
+}
+
+FactImageDelay fact_client_take_image_delay(FactClient *client) {
+    if (!client->images)
+        return (FactImageDelay){0};
+    FactImageDelay delay = {client->images->has_waited, client->lacks_image};
+    client->images->has_waited = client->lacks_image = false;
+    return delay;
 }
 
 static KeepClass keep_class(const ControlJob *job) {
@@ -109,6 +159,8 @@ static void drop_if_large(FactClient *client, KeepClass class) {
 }
 
 void fact_client_trim(FactClient *client, Str namespace_name) {
+    if (client->images)
+        image_client_end_review(client->images);
     arena_reset(&client->secrets_arena);
     client->secrets = (ListBuilder){.arena = &client->secrets_arena};
     if (client->facts.is_background) { // no watch would tell when an answer grows old
@@ -136,6 +188,7 @@ FactResolver *fact_client_resolver(FactClient *client) {
 }
 
 void fact_client_enter(FactClient *client) {
+    fact_client_limit_image_wait(client, FACT_IMAGE_WAIT_IN_PASS_MS);
     fact_resolver_enter(client->facts.resolver, client->reader);
 }
 
@@ -163,7 +216,6 @@ bool fact_client_open(Arena *arena, const FactClientOptions *options, FactClient
     if (!client)
         return diag_no_memory(diag);
     *client = (FactClient){.facts = {.caller = &client->caller,
-                                     .files = options->files,
                                      .refuse = options->refuse,
                                      .wait = wait_for_answers,
                                      .failure = &client->failure,
@@ -187,7 +239,12 @@ bool fact_client_open(Arena *arena, const FactClientOptions *options, FactClient
     client->facts.resolver = fact_resolver_open(&resolver);
     if (!client->facts.resolver)
         return diag_no_memory(diag);
-    client->view = fact_view(&client->facts);
+    if (options->images &&
+        !image_client_open(arena, options->images, options->session, &client->images, diag))
+        return false;
+    if (client->images)
+        client->facts.images = image_client_source(client->images);
+    fact_client_set_files(client, options->files);
     *out = client;
     return true;
 }

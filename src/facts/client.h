@@ -4,6 +4,7 @@
 // until fact_client_trim drops it. A controller's client watches, and keeps no answer past a trim.
 #pragma once
 
+#include "facts/images/resolver.h"
 #include "facts/resolver.h"
 #include "kube/session.h"
 #include "policy/admit.h"
@@ -17,7 +18,8 @@ typedef struct {
     const FileCluster *files;       // laid over the cluster; may be NULL
     // Why this command does not ask a question, or NULL. A refusal counts as a failure.
     const char *(*refuse)(const FactKey *key);
-    KubeAdvice advice; // how to word a missing permission
+    KubeAdvice advice;     // how to word a missing permission
+    ImageResolver *images; // may be NULL
     // For a client that watches. The other readers are numbered from 0: see FactResolverOptions.
     FactListener listener;
     size_t other_reader_count;
@@ -52,6 +54,25 @@ void fact_client_trim(FactClient *client, Str namespace_name);
 
 // The Secrets that the view has given since the last fact_client_trim, as a list.
 Value fact_client_secrets(const FactClient *client);
+
+// ---- Images ----
+
+// A controller's passes run one at a time, so none may wait long for a registry.
+#define FACT_IMAGE_WAIT_IN_PASS_MS 3000
+
+// Limits how long the client waits for registries from now on, in all. After that, a question whose
+// answer has not come is a failure, and the answer is kept for when it is asked again. A client
+// that watches gets the limit above at each fact_client_enter.
+void fact_client_limit_image_wait(FactClient *client, uint64_t millis);
+void fact_client_unlimit_image_wait(FactClient *client);
+
+typedef struct {
+    bool has_waited;   // some answer was not in the cache
+    bool lacks_answer; // and it did not come within the limit
+} FactImageDelay;
+
+// Tells what has happened since the last call.
+FactImageDelay fact_client_take_image_delay(FactClient *client);
 
 // ---- For a client that watches ----
 

@@ -173,13 +173,14 @@ static bool open_facts(Arena *arena, const FactClientOptions *options, FactClust
 }
 
 bool fact_cluster_open(Arena *arena, KubeSession *session, const FileCluster *files,
-                       FactCluster *out, Diag *diag) {
+                       ImageResolver *images, FactCluster *out, Diag *diag) {
     *out = (FactCluster){.session = session};
     FactClientOptions options = {.session = session,
                                  .discovery = &out->discovery,
                                  .files = files,
                                  .refuse = refuse_access_reviews,
-                                 .advice = KUBE_ADVICE_USER};
+                                 .advice = KUBE_ADVICE_USER,
+                                 .images = images};
     return kube_session_discover(session, arena, &out->discovery, diag) &&
            open_facts(arena, &options, out, diag);
 }

@@ -21,9 +21,9 @@ typedef struct {
 } FactCluster;
 
 // For a command that goes through one kind after another. It needs no permission to watch.
-// `files` may be NULL.
+// `files` and `images` may be NULL.
 MUST_USE bool fact_cluster_open(Arena *arena, KubeSession *session, const FileCluster *files,
-                                FactCluster *out, Diag *diag);
+                                ImageResolver *images, FactCluster *out, Diag *diag);
 
 // For a controller, whose client watches: see FactClientOptions.
 MUST_USE bool fact_cluster_open_watching(Arena *arena, const FactClientOptions *options,

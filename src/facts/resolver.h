@@ -108,6 +108,7 @@ struct FactView {
     FactResolver *resolver;
     ControlCaller *caller;    // keeps the request's answers from one run to the next
     const FileCluster *files; // laid over the cluster; may be NULL
+    ImageSource images;       // all zero if no registry can be asked
 
     // The rest may be NULL. facts/client.h uses them.
     const char *(*refuse)(const FactKey *key); // why a question must not be asked, or NULL

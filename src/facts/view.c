@@ -403,6 +403,15 @@ static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out)
     return key.detail.len ? view_ask_for_value(view, arena, &key, out) : NO_MEMORY;
 }
 
+// ---- Images ----
+
+static Fact view_image(void *self, Arena *arena, const ImageQuestion *question, ImageAnswer *out) {
+    FactView *view = self;
+    Fact fact = view->images.ask(view->images.self, arena, question, out);
+    view->caller->pending |= *view->images.pending;
+    return recorded(view, fact, NULL);
+}
+
 ClusterView fact_view(FactView *view) {
     ClusterView cluster = {.self = view,
                            .kind = view_kind,
@@ -414,6 +423,7 @@ ClusterView fact_view(FactView *view) {
                            .time_zone = time_zones_find,
                            .look_up = view_look_up,
                            .custom_resource = view_custom_resource,
+                           .image = view->images.ask ? view_image : NULL,
                            .pending = &view->caller->pending};
     if (resolver_is_watching(view->resolver) && !view->is_background) {
         cluster.recheck_namespace = view_recheck_namespace;

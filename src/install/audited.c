@@ -109,9 +109,9 @@ static bool add_common(const AuditedSearch *search, BoundPolicy bound,
     return has_pods;
 }
 
-void audited_add_accesses(Arena *arena, const PolicySet *set, const Policy *policy,
-                          const KindInfoVec *known, PolicyAccessVec *out) {
-    if (scan_why_not_checked(arena, set, policy).len > 0)
+void audited_add_accesses(Arena *arena, const Policy *policy, const KindInfoVec *known,
+                          PolicyAccessVec *out) {
+    if (scan_why_not_checked(arena, policy).len > 0)
         return;
     AuditedSearch search = {arena, known,
                             policy->kind == POLICY_MUTATING ? OPERATION_UPDATE : OPERATION_CREATE};

@@ -7,5 +7,5 @@
 
 // Appends nothing if no audit runs the policy. `known` is the cluster's kinds, or NULL. The caller
 // checks the arena.
-void audited_add_accesses(Arena *arena, const PolicySet *set, const Policy *policy,
-                          const KindInfoVec *known, PolicyAccessVec *out);
+void audited_add_accesses(Arena *arena, const Policy *policy, const KindInfoVec *known,
+                          PolicyAccessVec *out);

@@ -210,8 +210,7 @@ static void add_audited(RightsBuilder *builder, const PolicySet *set) {
     for (size_t i = 0; set && i < policy_set_count(set); i++) {
         const Policy *policy = policy_set_at(set, i);
         PolicyAccessVec accesses = {0};
-        audited_add_accesses(builder->arena, set, policy, builder->input->cluster->kinds,
-                             &accesses);
+        audited_add_accesses(builder->arena, policy, builder->input->cluster->kinds, &accesses);
         grant(builder, policy, &accesses, false, &builder->controller);
         if (accesses.len > 0)
             grant_needs(builder, set, policy, &builder->controller);

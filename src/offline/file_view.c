@@ -466,11 +466,22 @@ static Fact view_image(void *self, Arena *arena, const ImageQuestion *question, 
     *out = (ImageAnswer){.metadata = value_get(((FileView *)self)->cluster->images, reference)};
     if (question->type == IMAGE_METADATA && value_exists(out->metadata))
         return KNOWN;
-    return (Fact){FACT_FAILED,
-                  str_format(arena,
-                             "usher does not ask registries; add the image '%.*s' to the "
-                             "spec.images of a Context, given with --with or as a test's `context`",
-                             STR_ARG(reference))};
+    return (Fact){
+        FACT_FAILED,
+        str_format(
+            arena,
+            "no registry is asked without --online: pass that, or add the image '%.*s' to the "
+            "spec.images of a Context, given with --with or as a test's `context`",
+            STR_ARG(reference))};
+}
+
+static Fact view_image_or_ask(void *self, Arena *arena, const ImageQuestion *question,
+                              ImageAnswer *out) {
+    const ImageSource *registries = &((FileView *)self)->registries;
+    Fact fact = view_image(self, arena, question, out);
+    return fact.state == FACT_FAILED && registries->ask
+               ? registries->ask(registries->self, arena, question, out)
+               : fact;
 }
 
 ClusterView file_view(FileView *state) {
@@ -484,6 +495,7 @@ ClusterView file_view(FileView *state) {
         .review_access = view_review_access,
         .look_up = view_look_up,
         .custom_resource = view_custom_resource,
-        .image = view_image,
+        .image = view_image_or_ask,
+        .pending = state->registries.pending,
     };
 }

@@ -1,6 +1,7 @@
 // offline/file_view.h: a ClusterView that answers from files: Namespaces, params, CRDs and RBAC
-// objects. It is never pending. It makes assumptions where the files are silent: a Namespace has
-// only its name label, the resource of a kind is guessed, and an unknown kind keeps unknown fields.
+// objects. Only `registries` can make it pending. It makes assumptions where the files are silent:
+// a Namespace has only its name label, the resource of a kind is guessed, and an unknown kind keeps
+// unknown fields.
 #pragma once
 
 #include "data/node.h"
@@ -27,11 +28,20 @@ typedef enum {
 MUST_USE bool file_cluster_build_as(Arena *arena, const NodeVec *documents, FileClusterMode mode,
                                     const FileCluster **out, Diag *diag);
 
+// Who answers about the images that no Context has. The members are as in ClusterView.
+typedef struct {
+    void *self;
+    Fact (*ask)(void *self, Arena *arena, const ImageQuestion *question, ImageAnswer *out);
+    const bool *pending;
+} ImageSource;
+
 // One evaluation's use of a FileCluster.
 typedef struct {
     const FileCluster *cluster;
-    StrVec assumptions; // sentences for the user, each once, in the evaluation's arena
+    StrVec assumptions;     // sentences for the user, each once, in the evaluation's arena
+    ImageSource registries; // all zero if there are none to ask
 } FileView;
 
-// The result points at `state`. Its `time_zone` is left for the caller to set.
+// The result points at `state`. Its `time_zone` is left for the caller to set. Set
+// `registries` first.
 ClusterView file_view(FileView *state);

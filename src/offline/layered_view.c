@@ -44,7 +44,8 @@ static Fact view_custom_resource(void *self, Arena *arena, Gvk name, KindInfo *o
 }
 
 static Fact view_image(void *self, Arena *arena, const ImageQuestion *question, ImageAnswer *out) {
-    FileView state = {((LayeredView *)self)->files};
+    const LayeredView *layers = self;
+    FileView state = {layers->files, .registries = {layers->cluster.self, layers->cluster.image}};
     return file_view(&state).image(&state, arena, question, out);
 }
 

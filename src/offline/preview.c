@@ -59,17 +59,17 @@ typedef struct {
     Tracer *tracer;
 } PreviewRun;
 
-static bool start_run(Arena *arena, const PreviewSetup *setup, const DryRunOptions *options,
-                      PreviewRun *run, Diag *diag) {
+static bool start_run(Arena *arena, const PreviewSetup *setup, const ImageSource *registries,
+                      const DryRunOptions *options, PreviewRun *run, Diag *diag) {
     *run = (PreviewRun){
-        .files.cluster = setup->cluster,
-        .view = file_view(&run->files),
+        .files = {setup->cluster, .registries = *registries},
         .admit_options = {ADMIT_BOTH, .evaluate_excluded = true, .audits_background = true,
                           .previews_background = true, .ignores_denials = options->ignores_denials,
                           .trigger = options->trigger, .observer = options->observer},
-        .trace_files.cluster = setup->cluster,
-        .trace_view = file_view(&run->trace_files),
+        .trace_files = {setup->cluster, .registries = *registries},
     };
+    run->view = file_view(&run->files);
+    run->trace_view = file_view(&run->trace_files);
     run->view.time_zone = run->trace_view.time_zone = setup->time_zone;
     if (!options->trace)
         return true;
@@ -103,23 +103,69 @@ static bool run_manifest(Arena *arena, const PolicySet *set, Node object, Value 
     return true;
 }
 
+// What is to be run. For a captured AdmissionReview, `manifest` is that review too.
+typedef struct {
+    Arena *arena;
+    const PreviewSetup *setup;
+    Node object;
+    Value manifest;
+    const DryRunOptions *options;
+} PreviewInput;
+
+static bool run_input(const PreviewInput *input, const PreviewRun *run, PreviewResult *out,
+                      Diag *diag) {
+    Arena *arena = input->arena;
+    const PolicySet *set = input->setup->set;
+    out->is_review = review_is_document(input->manifest);
+    if (!out->is_review)
+        return run_manifest(arena, set, input->object, input->manifest, input->options, run, out,
+                            diag);
+    if (!preview_request(arena, input->object, input->options, &run->view, &out->request, diag) ||
+        !admit(arena, set, &out->request, &run->view, &run->admit_options, &out->verdict, diag))
+        return false;
+    out->given = out->request.object;
+    out->object = out->sendable = out->verdict.object;
+    return true;
+}
+
+static void rehearse(void *data, const ImageSource *registries) {
+    const PreviewInput *input = data;
+    DryRunOptions unobserved = *input->options;
+    unobserved.observer = NULL;
+    unobserved.trace = NULL;
+    PreviewRun run;
+    if (start_run(input->arena, input->setup, registries, &unobserved, &run, &(Diag){0}))
+        run_input(input, &run, &(PreviewResult){0}, &(Diag){0});
+}
+
+bool preview_open_registries(Arena *arena, const PreviewRegistries *registries,
+                             const FileCluster *files, PreviewRehearsal rehearsal, ImageSource *out,
+                             Diag *diag) {
+    *out = (ImageSource){0};
+    return !registries->open ||
+           registries->open(registries->self, arena, files, rehearsal, out, diag);
+}
+
+// `options` says how the run is observed.
+static bool prepare_run(PreviewInput *input, const DryRunOptions *options, PreviewRun *run,
+                        Diag *diag) {
+    const PreviewSetup *setup = input->setup;
+    ImageSource registries;
+    return preview_open_registries(input->arena, &setup->registries, setup->cluster,
+                                   (PreviewRehearsal){rehearse, input}, &registries, diag) &&
+           start_run(input->arena, setup, &registries, options, run, diag);
+}
+
 bool preview_document(Arena *arena, const PreviewSetup *setup, Node document,
                       const DryRunOptions *options, PreviewResult *out, Diag *diag) {
+    PreviewInput input = {.arena = arena,
+                          .setup = setup,
+                          .object = document,
+                          .manifest = document.value,
+                          .options = options};
     PreviewRun run;
-    if (!start_run(arena, setup, options, &run, diag))
+    if (!prepare_run(&input, options, &run, diag) || !run_input(&input, &run, out, diag))
         return fail_at(document, diag);
-    out->is_review = review_is_document(document.value);
-    if (out->is_review) {
-        if (!preview_request(arena, document, options, &run.view, &out->request, diag) ||
-            !admit(arena, setup->set, &out->request, &run.view, &run.admit_options, &out->verdict,
-                   diag))
-            return fail_at(document, diag);
-        out->given = out->request.object;
-        out->object = out->sendable = out->verdict.object;
-    } else if (!run_manifest(arena, setup->set, document, document.value, options, &run, out,
-                             diag)) {
-        return fail_at(document, diag);
-    }
     out->assumptions = run.files.assumptions;
     return finish_run(arena, document, &run, out, diag);
 }
@@ -147,13 +193,17 @@ bool preview_template(Arena *arena, const PreviewSetup *setup, Node document,
                               .line = span_position(pod.template.key_span).line,
                               .workload = workload,
                               .template_path = pod.path};
+    DryRunOptions creation = {.user_info = pod.user_info, .time = options->time};
+    PreviewInput input = {.arena = arena,
+                          .setup = setup,
+                          .object = node_make(pod.pod, NULL),
+                          .manifest = pod.manifest,
+                          .options = &creation};
     PreviewRun run;
-    if (!start_run(arena, setup, options, &run, diag))
+    if (!prepare_run(&input, options, &run, diag))
         return fail_at(pod.template, diag);
     run.files.assumptions = workload->assumptions;
-    DryRunOptions creation = {.user_info = pod.user_info, .time = options->time};
-    if (!run_manifest(arena, setup->set, node_make(pod.pod, NULL), pod.manifest, &creation, &run,
-                      result, diag))
+    if (!run_input(&input, &run, result, diag))
         return fail_at(pod.template, diag);
     workload->assumptions = run.files.assumptions;
     workload->template = result;

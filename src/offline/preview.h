@@ -5,11 +5,32 @@
 #include "offline/dry_run/dry_run.h"
 #include "offline/file_view.h"
 
+// A run of admission whose result is discarded. Its questions about images are not waited for, so
+// that they are all fetched side by side.
+typedef struct {
+    void (*run)(void *data, const ImageSource *registries); // may be NULL
+    void *data;
+} PreviewRehearsal;
+
+typedef struct {
+    void *self;
+    // Repeats the rehearsal until it asks nothing new. Then *out waits for each further answer, and
+    // so is never pending. It lasts as long as `arena`. `files` may hold pull Secrets.
+    bool (*open)(void *self, Arena *arena, const FileCluster *files, PreviewRehearsal rehearsal,
+                 ImageSource *out, Diag *diag);
+} PreviewRegistries;
+
+// Leaves *out all zero if `registries` is.
+MUST_USE bool preview_open_registries(Arena *arena, const PreviewRegistries *registries,
+                                      const FileCluster *files, PreviewRehearsal rehearsal,
+                                      ImageSource *out, Diag *diag);
+
 // The policies, and the files that stand in for the cluster.
 typedef struct {
     const PolicySet *set;
     const FileCluster *cluster;
-    Str (*time_zone)(Str name); // as in ClusterView
+    Str (*time_zone)(Str name);   // as in ClusterView
+    PreviewRegistries registries; // all zero unless registries are to be asked
 } PreviewSetup;
 
 typedef struct PreviewResult {

@@ -65,30 +65,15 @@ static bool check_unique(PolicyLoader *loader, const NodeVec *documents, size_t 
                      "there is a second %.*s", STR_ARG(title));
 }
 
-// Without images such a policy would deny every request that it matches.
-static bool needs_images(const Policy *policy, unsigned actions) {
-    bool denies = policy->kind == POLICY_MUTATING ? policy->fails_closed : actions & ACTION_DENY;
-    return denies && policy_acts_at_admission(policy) && (policy->reads & EXPRESSION_READS_IMAGES);
-}
-
 // `before` is the reader as it was before it read the document.
 static bool check_cluster_limits(PolicyReader *reader, const PolicyReader *before, Node document) {
     Span name = node_path(document, "metadata.name").span;
-    unsigned actions = 0;
-    for (size_t i = before->bindings.len; i < reader->bindings.len; i++)
-        actions |= reader->bindings.items[i].actions;
     const char *limit = NULL;
     for (size_t i = before->policies.len; i < reader->policies.len; i++) {
         const Policy *policy = &reader->policies.items[i];
         limit = limit ? limit : policy->cluster_limit;
         if (reader->options->is_for_cluster && !tenancy_check_background(policy, reader->diag))
             return false;
-        if (reader->options->lacks_images && needs_images(policy, actions))
-            return policy_unsupported(reader->diag, name,
-                                      "keep it with its own engine; `usher check` and `usher test` "
-                                      "do run it, with the images of a Context",
-                                      "it reads the metadata of images, and usher asks no "
-                                      "registry, so it would deny the requests that it matches");
     }
     if (!limit || !reader->options->is_for_cluster)
         return true;

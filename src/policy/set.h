@@ -39,9 +39,6 @@ typedef struct {
     bool is_partial;
     // The policies are to act on a cluster, so each Policy.cluster_limit is a warning.
     bool is_for_cluster;
-    // Nothing can say what is in a container image. A policy that asks, and whose error would deny
-    // the request, is then unsupported.
-    bool lacks_images;
     // usher's annotations on the documents mean nothing, as in the API server or another engine.
     bool ignores_annotations;
 } PolicyOptions;

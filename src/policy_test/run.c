@@ -123,9 +123,15 @@ static void observe(void *observer, const PolicyEvent *event) {
         self->other->observe(self->other->self, event);
 }
 
+PreviewSetup test_run_setup(const TestRun *run, const LoadedPolicies *policies) {
+    PreviewSetup setup = policy_files_preview_setup(policies);
+    setup.registries = run->options->registries;
+    return setup;
+}
+
 bool test_run_admit(TestRun *run, TestCase *test, const LoadedPolicies *policies, Node object,
                     DryRunOptions options, PreviewResult *out, Diag *diag) {
-    PreviewSetup setup = policy_files_preview_setup(policies);
+    PreviewSetup setup = test_run_setup(run, policies);
     TestObserver observer = {&run->results->coverage, options.observer};
     options.observer = &(PolicyObserver){&observer, observe};
     *out = (PreviewResult){0};
@@ -167,7 +173,7 @@ bool test_run_trace(TestRun *run, TestCase *test, const LoadedPolicies *policies
     Arena *arena = &run->test;
     TracerOptions tracing = {0};
     options.trace = &tracing;
-    PreviewSetup setup = policy_files_preview_setup(policies);
+    PreviewSetup setup = test_run_setup(run, policies);
     PreviewResult result = {0};
     if ((in_depth && !trace_in_depth(arena, policies->set, &tracing, diag)) ||
         !preview_document(arena, &setup, object, &options, &result, diag))

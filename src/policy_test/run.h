@@ -20,6 +20,7 @@ typedef struct {
     DryRunOptions request; // the defaults for what a test leaves out
     const Regex *names;    // of the tests to run; NULL for all
     bool traces;
+    PreviewRegistries registries;
 } TestOptions;
 
 typedef struct {
@@ -58,6 +59,8 @@ void test_run_warn(TestRun *run, const DiagVec *warnings);
 // Call this once for policies that have been loaded, before a test uses them. It lints them, gives
 // their warnings, and adds them to the coverage.
 MUST_USE bool test_run_add_policies(TestRun *run, LoadedPolicies *policies, Diag *diag);
+
+PreviewSetup test_run_setup(const TestRun *run, const LoadedPolicies *policies);
 
 // Runs admission as preview_document does, in the `test` arena. What it reaches counts for the
 // coverage, and its assumptions become the test's.

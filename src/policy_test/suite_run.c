@@ -7,7 +7,6 @@
 #include "policy_test/policies.h"
 #include "policy_test/request.h"
 #include "source/objects.h"
-#include "source/preview.h"
 
 // The policies of a suite under one choice of settings, with the suite's own cluster.
 typedef struct {
@@ -88,7 +87,7 @@ static bool check_idempotence(const SuiteRun *self, const LoadedPolicies *polici
     request.object.value = review_is_document(sent)
                                ? value_with_path(arena, sent, "request.object", first->object)
                                : first->object;
-    PreviewSetup setup = policy_files_preview_setup(policies);
+    PreviewSetup setup = test_run_setup(self->run, policies);
     PreviewResult again = {0};
     if (!preview_document(arena, &setup, request.object, &request.shape, &again, diag))
         return false;

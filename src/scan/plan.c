@@ -102,7 +102,7 @@ static Str why_rules_match_nothing(const MatchCriteria *criteria, const Policy *
 }
 
 // NULL if the policy is of a sort that a scan runs.
-static const char *why_never_run(const PolicySet *set, const Policy *policy) {
+static const char *why_never_run(const Policy *policy) {
     if (policy->binding_count == 0)
         return "it has no binding";
     if (policy->kind >= POLICY_ADMISSION_KIND_COUNT)
@@ -113,13 +113,11 @@ static const char *why_never_run(const PolicySet *set, const Policy *policy) {
         return "it has background scanning turned off";
     if (is_mutating(policy) && policy->skips_admission)
         return "it does not mutate at admission";
-    if ((policy->reads & EXPRESSION_READS_IMAGES) && policy_set_options(set)->lacks_images)
-        return "it needs the metadata of images, and usher asks no registry";
     return NULL;
 }
 
-Str scan_why_not_checked(Arena *arena, const PolicySet *set, const Policy *policy) {
-    const char *never = why_never_run(set, policy);
+Str scan_why_not_checked(Arena *arena, const Policy *policy) {
+    const char *never = why_never_run(policy);
     if (never)
         return str_from(never);
     Str reason = why_rules_match_nothing(&policy->match, policy);
@@ -151,7 +149,7 @@ static void find_candidates(ScanPlanner *planner) {
         const Policy *policy = policy_set_at(planner->input->set, i);
         if (policy->is_preparatory)
             continue;
-        Str reason = scan_why_not_checked(arena, planner->input->set, policy);
+        Str reason = scan_why_not_checked(arena, policy);
         if (reason.len)
             skip(planner, policy, reason);
         for (size_t j = 0; reason.len == 0 && j < policy->binding_count; j++)
@@ -278,9 +276,8 @@ static void skip_other_version(ScanPlanner *planner, const Policy *policy,
 // ---- The templates of workloads ----
 
 // A scan has no way to answer for the authorizer, and the pod's user is the workload's controller.
-static bool can_mutate_new_pod(const PolicySet *set, const Policy *policy) {
-    unsigned unanswered = 1u << INPUT_AUTHORIZER | 1u << INPUT_REQUEST_RESOURCE |
-                          (policy_set_options(set)->lacks_images ? EXPRESSION_READS_IMAGES : 0);
+static bool can_mutate_new_pod(const Policy *policy) {
+    unsigned unanswered = 1u << INPUT_AUTHORIZER | 1u << INPUT_REQUEST_RESOURCE;
     return policy_acts_at_admission(policy) && !(policy->reads & unanswered);
 }
 
@@ -289,7 +286,7 @@ static void find_pod_mutators(ScanPlanner *planner, BoundPolicyVec *out) {
     const PolicySet *set = input->pod_mutators ? input->pod_mutators : input->set;
     PolicyCursor cursor = policy_set_find(set, POLICY_MUTATING, STR("pods"));
     for (const Policy *policy; (policy = policy_cursor_next(&cursor));)
-        for (size_t i = 0; can_mutate_new_pod(set, policy) && i < policy->binding_count; i++)
+        for (size_t i = 0; can_mutate_new_pod(policy) && i < policy->binding_count; i++)
             (void)VEC_PUSH(planner->arena, out, (BoundPolicy){policy, &policy->bindings[i]});
 }
 

@@ -68,7 +68,7 @@ static inline Str scan_policy_name(Value shared_names, const Policy *policy) {
 }
 
 // Says why no scan runs the policy, whatever a cluster serves. Empty if a scan may run it.
-Str scan_why_not_checked(Arena *arena, const PolicySet *set, const Policy *policy);
+Str scan_why_not_checked(Arena *arena, const Policy *policy);
 
 // *out lives in `arena`, and points into what `input` points at.
 MUST_USE bool scan_plan(Arena *arena, const ScanPlanInput *input, ScanPlan *out, Diag *diag);

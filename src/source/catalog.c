@@ -494,7 +494,7 @@ bool catalog_load(Arena *arena, const CatalogInput *input, Catalog *out, Diag *d
     loader.options.skipping = POLICY_SKIP_ANY;
     loader.options.is_partial = false;
     if (!input->options)
-        loader.options.is_for_cluster = loader.options.lacks_images = true;
+        loader.options.is_for_cluster = true;
     read_sources(&loader);
     DiagVec warnings = {0};
     if (!load_set(&loader, &warnings, diag))

@@ -91,9 +91,6 @@ static bool load_policy_files(Arena *arena, const PolicyFiles *files, LoadedPoli
 bool policy_files_load_set(Arena *arena, const PolicyFiles *files, LoadedPolicies *out,
                            Diag *diag) {
     PolicyOptions options = files->options;
-    options.lacks_images = options.is_for_cluster;
-    for (size_t i = 0; i < out->objects.len && options.lacks_images; i++)
-        options.lacks_images = !context_document_is(out->objects.items[i].value);
     if (files->lists_failures && out->has_other_engines)
         options.skipping = POLICY_SKIP_ANY;
     if (policy_set_load(arena, &out->documents, &options, &out->set, &out->warnings, diag))

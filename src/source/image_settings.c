@@ -2,6 +2,8 @@
 
 #include "base/printable.h"
 
+#define MAX_SCRATCH_MEMORY (16 * MIB)
+
 static StrVec union_of(Arena *arena, const StrVec *first, const StrVec *second) {
     StrVec all = {0};
     for (size_t i = 0; i < first->len; i++)
@@ -60,4 +62,17 @@ bool pull_secret_accesses_add(Arena *arena, const PolicyNeeds *needs, const Ushe
             return false;
     return (!registries->uses_pod_pull_secrets || add_access(arena, STR(""), STR(""), out)) &&
            pull_secret_accesses_add_named(arena, needs, config->namespace_name, out);
+}
+
+bool image_resolver_use_installation(ImageResolver *resolver, const UsherConfig *config,
+                                     Diag *diag) {
+    if (!resolver)
+        return true;
+    Arena scratch = arena_make(MAX_SCRATCH_MEMORY);
+    ImageSettings settings;
+    bool is_set = image_settings_of_installation(
+                      &scratch, &image_resolver_options(resolver)->settings, config, &settings) &&
+                  image_resolver_set_settings(resolver, &settings);
+    arena_free(&scratch);
+    return is_set || diag_no_memory(diag);
 }

@@ -2,6 +2,7 @@
 // command's own, and which Secrets they have usher read.
 #pragma once
 
+#include "facts/images/resolver.h"
 #include "oci/settings.h"
 #include "policy/background.h"
 #include "source/usher_config.h"
@@ -17,3 +18,7 @@ MUST_USE bool pull_secret_accesses_add_named(Arena *arena, const PolicyNeeds *ne
                                              Str own_namespace, PolicyAccessVec *out);
 MUST_USE bool pull_secret_accesses_add(Arena *arena, const PolicyNeeds *needs,
                                        const UsherConfig *config, PolicyAccessVec *out);
+
+// Gives the resolver those settings, with its own options as the flags. `resolver` may be NULL.
+MUST_USE bool image_resolver_use_installation(ImageResolver *resolver, const UsherConfig *config,
+                                              Diag *diag);

@@ -22,6 +22,7 @@ enum {
 };
 
 #define SMALLEST_PART MIB
+#define SMALLEST_IMAGE_MEMORY (4 * MIB)
 
 static void lower(size_t *limit, size_t most) {
     *limit = size_min(*limit, most);
@@ -55,5 +56,6 @@ WebhookLimits webhook_limits_within(size_t memory, size_t threads) {
     lower(&limits.new_connections, PARTS_FOR_NEW_CONNECTIONS * part / NEW_CONNECTION_MEMORY);
     lower(&limits.buffers, PARTS_FOR_BUFFERS * part);
     lower(&limits.policy_validator_memory, PARTS_FOR_POLICY_VALIDATOR * part);
+    lower(&limits.image_memory, size_max(part / 2, SMALLEST_IMAGE_MEMORY));
     return limits;
 }

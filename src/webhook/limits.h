@@ -15,6 +15,7 @@ typedef struct {
     // again with `request_memory` bytes, which only one thread at a time may use.
     size_t thread_memory, request_memory;
     size_t policy_validator_memory; // for the policy ConfigMaps that are being validated
+    size_t image_memory; // for cached facts about images, and as much again for their fetches
 
     size_t connections;      // connections that carry reviews
     size_t new_connections;  // connections that have not sent a review
@@ -32,6 +33,7 @@ typedef struct {
     .request_memory = 256 * MIB,                                                                   \
     .thread_memory = SIZE_MAX,                                                                     \
     .policy_validator_memory = 1024 * MIB,                                                          \
+    .image_memory = 64 * MIB,                                                                      \
     .connections = 2048,                                                                           \
     .new_connections = SIZE_MAX, /* never more than `connections` */                               \
     /* The longest timeoutSeconds that a webhook may have. */                                      \
@@ -65,6 +67,10 @@ size_t webhook_limits_least_memory(size_t threads);
 // When some of a pending review's jobs are finished, it waits this long for the others. Then it is
 // run again anyway, so that one slow fact does not hold up the questions that depend on the rest.
 #define LIMIT_SLOW_JOB_MILLIS 100
+
+// While more than half of a limit that it takes a share of is in use, a review waits only this long
+// for a registry. So reviews of a slow registry's images leave room for the others.
+#define LIMIT_SCARCE_WAIT_MILLIS 500
 
 // At the limit of `new_connections`, the oldest is safe from eviction for this long, while further
 // clients wait in the kernel's accept queue.

@@ -39,11 +39,19 @@ static void log_and_count(Worker *worker, WebhookRouteKind route, const Admissio
         log_request(worker, LOG_INFO, "denied", route, request, denial);
 }
 
+// What one run can ask.
+typedef struct {
+    ClusterView view;
+    FactView *facts; // the state behind `view`, or NULL if there is no cluster
+    ImageView images;
+    bool needs_rerun; // at most once for a review: see image_view_needs_rerun
+} ReviewSources;
+
 // `observer` is NULL unless decisions are recorded.
-static WebhookOutcome answer(Worker *worker, const ReviewInput *input, const ClusterView *view,
-                             FactView *facts, const DecisionObserver *observer, Buf *reply,
-                             Diag *diag) {
+static WebhookOutcome answer(Worker *worker, const ReviewInput *input, ReviewSources *sources,
+                             const DecisionObserver *observer, Buf *reply, Diag *diag) {
     Arena *arena = &worker->arena;
+    const ClusterView *view = &sources->view;
     AdmissionReview review;
     if (!review_parse(arena, input->body, view, &review, diag))
         return WEBHOOK_BAD_REQUEST;
@@ -54,12 +62,15 @@ static WebhookOutcome answer(Worker *worker, const ReviewInput *input, const Clu
                           .group = input->group,
                           .request = &review.request,
                           .view = view,
-                          .facts = facts,
+                          .facts = sources->facts,
                           .caller = input->caller,
                           .observer = observer ? &observer->observer : NULL};
     Verdict verdict;
     WebhookOutcome outcome = worker->handler->handle(worker->handler, &call, &verdict, diag);
     if (outcome != WEBHOOK_ANSWERED || input->caller->pending)
+        return outcome;
+    sources->needs_rerun = image_view_needs_rerun(&sources->images, &verdict.results);
+    if (sources->needs_rerun)
         return outcome;
     if (!review_write_reply(arena, &review, &verdict, reply) || arena->exhausted) {
         diag_set(diag, NO_SPAN, "the reply could not be written");
@@ -76,49 +87,72 @@ static WebhookOutcome answer(Worker *worker, const ReviewInput *input, const Clu
     return WEBHOOK_ANSWERED;
 }
 
-// `facts` is the state behind `view`, or NULL if there is no cluster.
-static WebhookOutcome run_handler(Worker *worker, const ReviewInput *input, const ClusterView *view,
-                                  FactView *facts, Buf *reply, Diag *diag) {
+static WebhookOutcome run_handler(Worker *worker, const ReviewInput *input, ReviewSources *sources,
+                                  Buf *reply, Diag *diag) {
     if (!decision_recorder_is_on(&worker->server->options.decisions))
-        return answer(worker, input, view, facts, NULL, reply, diag);
+        return answer(worker, input, sources, NULL, reply, diag);
     Arena arena = arena_make(DECISION_MAX_MEMORY);
     DecisionObserver observer;
     decision_observer_start(&observer, &arena);
-    WebhookOutcome outcome = answer(worker, input, view, facts, &observer, reply, diag);
+    WebhookOutcome outcome = answer(worker, input, sources, &observer, reply, diag);
     arena_free(&arena);
     return outcome;
 }
 
-static WebhookOutcome run_with_cluster(Worker *worker, const ReviewInput *input, Buf *reply,
-                                       ReviewAdvice *advice, Diag *diag) {
-    const LoadedPolicies *policies = &worker->handler->policies;
+static ImageSource registries_of(ImageView *images) {
+    return images->resolver ? (ImageSource){images, image_view_ask, &images->caller->pending}
+                            : (ImageSource){0};
+}
+
+// A registry that has used up a review's time is as slow for every other replica.
+static WebhookOutcome run_with_cluster(Worker *worker, const ReviewInput *input,
+                                       ReviewSources *sources, Buf *reply, ReviewAdvice *advice,
+                                       Diag *diag) {
     FactView facts = {.resolver = worker->server->options.facts,
                       .caller = input->caller,
-                      .files = policies->objects.len > 0 ? policies->cluster : NULL,
+                      .files = sources->images.files,
+                      .images = registries_of(&sources->images),
                       .confirmations = &worker->confirmations};
-    ClusterView view = fact_view(&facts);
+    sources->view = fact_view(&facts);
+    sources->facts = &facts;
     fact_resolver_enter(facts.resolver, worker->number);
-    WebhookOutcome outcome = run_handler(worker, input, &view, &facts, reply, diag);
+    WebhookOutcome outcome = run_handler(worker, input, sources, reply, diag);
     fact_resolver_leave(facts.resolver, worker->number);
-    *advice = (ReviewAdvice){facts.lacks_fact || facts.read_stale_cache, facts.lacks_fact};
+    sources->facts = NULL;
+    advice->asks_for_retry = facts.lacks_fact && !sources->images.lacks_answer;
+    advice->closes_connection = advice->asks_for_retry || facts.read_stale_cache;
     return outcome;
 }
 
-static WebhookOutcome run_with_files(Worker *worker, const ReviewInput *input, Buf *reply,
-                                     Diag *diag) {
-    FileView files = {.cluster = worker->handler->policies.cluster};
-    ClusterView view = file_view(&files);
-    view.time_zone = time_zones_find;
-    return run_handler(worker, input, &view, NULL, reply, diag);
+static WebhookOutcome run_with_files(Worker *worker, const ReviewInput *input,
+                                     ReviewSources *sources, Buf *reply, Diag *diag) {
+    FileView files = {worker->handler->policies.cluster,
+                      .registries = registries_of(&sources->images)};
+    sources->view = file_view(&files);
+    sources->view.time_zone = time_zones_find;
+    return run_handler(worker, input, sources, reply, diag);
+}
+
+static WebhookOutcome run(Worker *worker, const ReviewInput *input, Buf *reply,
+                          ReviewAdvice *advice, Diag *diag) {
+    const LoadedPolicies *policies = &worker->handler->policies;
+    ReviewSources sources = {
+        .images = {.resolver = worker->server->options.images,
+                   .review = input->images,
+                   .caller = input->caller,
+                   .files = policies->objects.len > 0 ? policies->cluster : NULL}};
+    input->caller->pending = false;
+    *advice = (ReviewAdvice){0};
+    WebhookOutcome outcome = worker->server->options.facts
+                                 ? run_with_cluster(worker, input, &sources, reply, advice, diag)
+                                 : run_with_files(worker, input, &sources, reply, diag);
+    advice->waits_for_registry = sources.images.lacks_answer;
+    return sources.needs_rerun ? run(worker, input, reply, advice, diag) : outcome;
 }
 
 WebhookOutcome webhook_review_run(Worker *worker, const ReviewInput *input, Buf *reply,
                                   ReviewAdvice *advice, Diag *diag) {
-    input->caller->pending = false;
-    *advice = (ReviewAdvice){0};
-    WebhookOutcome outcome = worker->server->options.facts
-                                 ? run_with_cluster(worker, input, reply, advice, diag)
-                                 : run_with_files(worker, input, reply, diag);
+    WebhookOutcome outcome = run(worker, input, reply, advice, diag);
     if (!worker->arena.exhausted)
         return outcome;
     input->caller->pending = false;

@@ -3,6 +3,7 @@
 // of HTTP's framing.
 #pragma once
 
+#include "facts/images/review.h"
 #include "webhook/http/worker.h"
 
 // The same for every run of a review.
@@ -11,12 +12,16 @@ typedef struct {
     Str group, body;
     int64_t unix_nanos; // the time that policies see
     ControlCaller *caller;
+    ImageReview **images; // as in ImageView
 } ReviewInput;
 
-// What the reply should do so that the API server turns to a replica that is not cut off from it.
 typedef struct {
+    // What the reply should do so that the API server turns to a replica that is not cut off from
+    // it.
     bool closes_connection;
     bool asks_for_retry; // applies only if there is no verdict
+
+    bool waits_for_registry; // applies only if the run is pending
 } ReviewAdvice;
 
 // Appends to `reply`, and uses the worker's arena, which the caller resets afterwards. If the run

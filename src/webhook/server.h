@@ -12,6 +12,7 @@
 // Only the control thread may call the functions below.
 #pragma once
 
+#include "facts/images/resolver.h"
 #include "facts/resolver.h"
 #include "webhook/decisions/recorder.h"
 #include "webhook/handler.h"
@@ -40,6 +41,7 @@ typedef struct {
     // The resolver needs a reader for each worker and one for the acceptor. If it is NULL, policies
     // see only the objects that were loaded with them.
     FactResolver *facts;
+    ImageResolver *images; // may be NULL
     WebhookComponent component;
     DecisionRecorder decisions;
 } WebhookServerOptions;

@@ -161,8 +161,7 @@ def test_an_unsupported_policy_is_an_error_or_a_warning(usher):
 @pytest.mark.parametrize("call, actions, refused", [
     ("http.Get('https://a.example')", ["Audit"], "calls http.Get."),
     ("globalContext.Get('a', '')", ["Deny"], "calls globalContext.Get."),
-    ("image.GetMetadata('a')", ["Deny"], "asks no registry"),
-    ("image.GetMetadata('a')", ["Audit"], None), ("object.spec.http.paths", ["Deny"], None)])
+    ("image.GetMetadata('a')", ["Deny"], None), ("object.spec.http.paths", ["Deny"], None)])
 def test_the_chart_refuses_the_calls_that_the_command_refuses(usher, call, actions, refused):
     path = usher.write("p.yaml", kyverno_policy(
         "Validating", "p", CONFIG_MAPS, validationActions=actions,

@@ -43,11 +43,6 @@ what their structure shows. The server finds the rest, and reports it in an Even
   {{- $text := toJson $spec | replace "\\n" " " | replace "\\t" " " }}
   {{- with regexFind "[^.\\w](http[.]([Gg]et|[Pp]ost|[Cc]lient)|globalContext[.][Gg]et)[(]" $text }}
     {{- printf "it calls %s" (substr 1 -1 . | trimSuffix "(") }}
-  {{- else }}
-    {{- $validates := and (hasSuffix "ValidatingPolicy" .kind) (has "Deny" ($spec.validationActions | default (list "Deny"))) }}
-    {{- $mutates := and (hasSuffix "MutatingPolicy" .kind) (ne (toString $spec.failurePolicy) "Ignore") }}
-    {{- $admits := ne (toString (($spec.evaluation | default dict).admission | default dict).enabled) "false" }}
-    {{- if and (or $validates $mutates) $admits (regexMatch "[^.\\w]image[.][Gg]etMetadata[(]" $text) }}it calls image.GetMetadata, and usher asks no registry{{ end }}
   {{- end }}
 {{- end }}
 {{- end }}

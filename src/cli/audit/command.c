@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/flags/adoption.h"
 #include "cli/flags/cluster.h"
+#include "cli/flags/images.h"
 #include "cli/flags/policy.h"
 #include "cli/flags/report.h"
 #include "cli/terminal.h"
@@ -300,6 +301,7 @@ const Command audit_command = {
                                   {NULL, audit_installation_flags},
                                   {"Output", report_audit_flags},
                                   {"Cluster", cluster_flags},
+                                  REGISTRY_FLAG_GROUPS,
                                   {NULL}},
     .run = run,
 };

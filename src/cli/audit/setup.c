@@ -2,9 +2,11 @@
 
 #include "audit/compare.h"
 #include "cli/flags/cluster.h"
+#include "cli/flags/images.h"
 #include "cli/flags/workloads.h"
 #include "install/installation.h"
 #include "source/exclusions.h"
+#include "source/image_settings.h"
 
 #define DEFAULT_CHUNK_SIZE 250
 #define DEFAULT_RATE 100
@@ -169,12 +171,15 @@ bool audit_setup(const Args *args, Report *report, AuditSetup *out, Diag *diag) 
     AuditPolicies *policies = &out->policies;
     const LoadedPolicies *loaded = &policies->loaded;
     KubeSession *session;
+    ImageResolver *images;
     if (!read_flags(args, &out->scan, diag) || !audit_policies_read(args, report, policies, diag) ||
         !cluster_flags_open(args, &session, diag) ||
-        !fact_cluster_open(arena, session, loaded->objects.len ? loaded->cluster : NULL,
+        !image_flags_open_for_session(args, session, &images, diag) ||
+        !fact_cluster_open(arena, session, loaded->objects.len ? loaded->cluster : NULL, images,
                            &out->cluster, diag) ||
         !check_namespace_exists(arena, session, out->scan.namespace_name, report, diag) ||
-        !audit_policies_load(args, &out->cluster, report, policies, diag))
+        !audit_policies_load(args, &out->cluster, report, policies, diag) ||
+        !image_resolver_use_installation(images, &policies->config, diag))
         return false;
     // Policies from files may be meant for the API server itself, which excludes less than usher.
     out->scan.evaluates_excluded = !policies->is_installed && !args_has(args, "fix");

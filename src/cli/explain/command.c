@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/explain/output.h"
 #include "cli/flags/cluster.h"
+#include "cli/flags/images.h"
 #include "cli/flags/request.h"
 #include "cli/inputs.h"
 #include "data/build.h"
@@ -79,8 +80,13 @@ static bool open_files(const Args *args, ExplainChain *out, Diag *diag) {
                          args_has(args, "context") ? "context" : "kubeconfig");
     LoadedPolicies files;
     PolicyFiles choice = {.with_paths = args_all(args, "with")};
+    PreviewRegistries online;
+    ImageSource registries;
     if (!policy_files_load(args->arena, &choice, &files, diag) ||
-        !explain_chain_from_files(args->arena, &files, out, diag))
+        !online_flags_open(args, &online, diag) ||
+        !preview_open_registries(args->arena, &online, files.cluster, (PreviewRehearsal){0},
+                                 &registries, diag) ||
+        !explain_chain_from_files(args->arena, &files, registries, out, diag))
         return false;
     for (size_t i = 0; i < files.warnings.len; i++)
         command_warn(&files.warnings.items[i]);
@@ -112,7 +118,8 @@ static bool open_cluster(const Args *args, ExplainCommand *work, Diag *diag) {
         str_vec_has(&args->operands, STR("-")) || str_is(args_text(args, "old", ""), "-");
     if (work->request.default_namespace.len == 0)
         work->request.default_namespace = config->namespace_name;
-    if (!kube_session_open(args->arena, config, &access.session, diag))
+    if (!kube_session_open(args->arena, config, &access.session, diag) ||
+        !image_flags_open_for_session(args, access.session, &access.images, diag))
         return false;
     access.writer = access.session;
     if (args_has(args, "as") &&
@@ -284,6 +291,7 @@ const Command explain_command = {
                 "usher explain pod.yaml --with webhooks.yaml --with namespaces.yaml\n",
     .groups = (const FlagGroup[]){{"Request", explain_request_flags},
                                   {"Cluster", cluster_flags},
+                                  ONLINE_FLAG_GROUPS,
                                   {NULL, source_flags},
                                   {"Output", output_flags},
                                   {NULL}},

@@ -3,10 +3,12 @@
 #include "base/printable.h"
 #include "cli/commands.h"
 #include "cli/flags/cluster.h"
+#include "cli/flags/images.h"
 #include "cli/flags/policy.h"
 #include "cli/install/flags.h"
 #include "cli/terminal.h"
 #include "host/clock.h"
+#include "source/image_settings.h"
 #include "source/preview.h"
 
 #define DEFAULT_TIMEOUT_MS ((uint64_t)60 * 1000)
@@ -42,6 +44,7 @@ typedef struct {
     FactCluster cluster; // opened when it is first needed
     PolicyUpdate update;
     StrVec notices;
+    ImageResolver *images; // is opened with `cluster`
 } UpdateCommand;
 
 // ---- Showing the change, and making it ----
@@ -57,8 +60,11 @@ static bool open_installation(UpdateCommand *self, Diag *diag) {
 }
 
 static bool open_cluster(UpdateCommand *self, Diag *diag) {
+    KubeSession *session = self->target.session;
     return self->cluster.session ||
-           fact_cluster_open(self->args->arena, self->target.session, NULL, &self->cluster, diag);
+           (image_flags_open_for_session(self->args, session, &self->images, diag) &&
+            fact_cluster_open(self->args->arena, session, NULL, self->images, &self->cluster,
+                              diag));
 }
 
 static void print_warnings(const PolicyUpdate *update) {
@@ -87,6 +93,7 @@ static bool show_update(UpdateCommand *self, Diag *diag) {
     Impact impact = {0};
     if (update->touched.len > 0 &&
         (!open_cluster(self, diag) ||
+         !image_resolver_use_installation(self->images, &update->catalog.config, diag) ||
          !impact_measure(arena, &self->cluster, &update->catalog, &update->touched, &impact, diag)))
         return false;
     buf_clear(&text);
@@ -250,6 +257,8 @@ const Command policy_apply_command = {
                                   {"Flags", run_flags},
                                   {"Cluster", install_id_flags},
                                   {NULL, cluster_flags},
+                                  {"Registries", registry_flags},
+                                  {NULL, registry_config_flags},
                                   {NULL}},
     .run = run_apply,
 };

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/flags/adoption.h"
 #include "cli/flags/cluster.h"
+#include "cli/flags/images.h"
 #include "cli/flags/policy.h"
 #include "cli/flags/process.h"
 #include "cli/flags/workloads.h"
@@ -190,6 +191,14 @@ static bool read_decisions(const Args *args, ServeOptions *out, Diag *diag) {
     return diag_fail(diag, NO_SPAN, "--decision-events needs a cluster to write the Events to");
 }
 
+static bool open_images(const Args *args, ServeOptions *out, Diag *diag) {
+    ImageResolverOptions options = {.use = IMAGES_FOR_SERVER,
+                                    .settings.own_namespace = out->manager.namespace_name,
+                                    .cluster = out->cluster,
+                                    .memory = out->server.limits.image_memory};
+    return image_flags_open(args, options, &out->server.images, diag);
+}
+
 static ExitStatus run(const Args *args) {
     ServeOptions options = {0};
     Diag diag = {0};
@@ -201,7 +210,7 @@ static ExitStatus run(const Args *args) {
         !read_decisions(args, &options, &diag) || !read_listening(args, &options, &diag) ||
         !read_tls(args, &options.tls, &diag) ||
         !read_limits(args, options.server.threads, &options.server.limits, &diag) ||
-        !read_mode(args, &options.admit, &diag)) {
+        !read_mode(args, &options.admit, &diag) || !open_images(args, &options, &diag)) {
         options.report(&diag);
         return EXIT_ERROR;
     }
@@ -233,6 +242,7 @@ const Command serve_command = {
                                   {NULL, workload_flags},
                                   {"Cluster", cluster_flags},
                                   {NULL, register_flags},
+                                  REGISTRY_FLAG_GROUPS,
                                   {"Listening", listen_flags},
                                   {"Certificates", tls_flags},
                                   {"Limits", limit_flags},

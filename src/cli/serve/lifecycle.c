@@ -251,7 +251,10 @@ static bool make_server(ServeProcess *process, Diag *diag) {
     server.decisions = process->decisions;
     server.facts = process->facts;
     ControllerContext context = {process->options->manager,
-                                 {process->client, &process->queue, process->facts}};
+                                 {.client = process->client,
+                                  .queue = &process->queue,
+                                  .facts = process->facts,
+                                  .images = server.images}};
     if (context.options.name.len > 0) {
         process->manager = manager_new(&process->arena, &context.options, context.services);
         if (!process->manager)

@@ -52,6 +52,7 @@ typedef struct {
 
 const BackgroundOptions *background_options(const Background *background);
 KubeSession *background_session(const Background *background);
+ImageResolver *background_images(const Background *background);
 
 // The `self` of a reconciler, or NULL if it is not open.
 void *background_state_of(const Background *background, const BackgroundReconciler *reconciler);

@@ -68,6 +68,7 @@ static bool open_exchange(Background *background, Diag *diag) {
 bool background_open_endpoint(Background *background, Diag *diag) {
     WebhookServerOptions options = {.limits = WEBHOOK_DEFAULT_LIMITS,
                                     .facts = fact_client_resolver(background->cluster.facts),
+                                    .images = background->given->images,
                                     .component = {.name = "controller",
                                                   .self = background,
                                                   .problem = why_not_ready,

@@ -206,6 +206,7 @@ static bool open_cluster(Background *background, Diag *diag) {
     // The server's one thread reads the informers too, for health and metrics.
     FactClientOptions facts = {.session = background->session,
                                .listener = {background_on_fact_change, on_discovery, background},
+                               .images = background->given->images,
                                .other_reader_count = 1};
     return fact_cluster_open_watching(arena, &facts, &background->cluster, diag);
 }

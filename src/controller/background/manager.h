@@ -9,6 +9,7 @@ typedef struct {
     // Its namespace is used only if there turns out to be no installation.
     BackgroundOptions reconcilers;
     KubeConfig cluster;
+    ImageResolver *images;
 
     // If these name no policy and no pack, the installation is looked for.
     PolicyFiles files;

@@ -4,6 +4,7 @@
 
 #include "policy/background.h"
 #include "policy/needs.h"
+#include "source/image_settings.h"
 
 #include <stdlib.h>
 
@@ -15,6 +16,10 @@
 
 const BackgroundPolicies *background_policies(const Background *background) {
     return &background->policies;
+}
+
+ImageResolver *background_images(const Background *background) {
+    return background->given->images;
 }
 
 void background_refresh_discovery(Background *background) {
@@ -165,6 +170,9 @@ static bool publish(Background *background, bool has_changed) {
         background_refresh_discovery(background);
         has_changed = true;
     }
+    bool has_settings = background->policies.is_from_flags ||
+                        image_resolver_use_installation(background->given->images,
+                                                        background->policies.config, &(Diag){0});
     has_changed |= background->policies.has_config != background->sources.has_seen_config;
     background->policies.has_config = background->sources.has_seen_config;
     bool is_current = !background->sources.failure.message[0];
@@ -173,7 +181,7 @@ static bool publish(Background *background, bool has_changed) {
     has_changed |= background_update_old_engines(background);
 
     Arena *old_discovery = background->discovery_arena;
-    bool is_complete = copy_discovery(background);
+    bool is_complete = copy_discovery(background) && has_settings;
     bool has_new_kinds = background->discovery_arena != old_discovery;
     if (has_new_kinds)
         fact_cluster_expire_schemas(&background->cluster, 0);

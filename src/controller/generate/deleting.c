@@ -71,7 +71,8 @@ static bool admit_with_facts(void *facts, Arena *arena, const PolicySet *set,
 static bool evaluate_afresh(const TriggerPass *pass, Desired *out, Diag *diag) {
     Background *background = pass->runner->generator->background;
     FactClientOptions options = {.session = background_session(background),
-                                 .discovery = background_policies(background)->discovery};
+                                 .discovery = background_policies(background)->discovery,
+                                 .images = background_images(background)};
     Value trigger = NO_VALUE;
     *out = (Desired){DESIRED_NOTHING};
     if (pass->kind && !kube_session_get(options.session, pass->arena,
@@ -84,6 +85,7 @@ static bool evaluate_afresh(const TriggerPass *pass, Desired *out, Diag *diag) {
     FactClient *facts;
     if (!fact_client_open(pass->arena, &options, &facts, diag))
         return false;
+    fact_client_limit_image_wait(facts, FACT_IMAGE_WAIT_IN_PASS_MS);
     ClusterView view = fact_client_view(facts);
     ScanPolicy input = pass->runner->input;
     input.cluster = &(ScanCluster){facts, &view, admit_with_facts};

@@ -3,6 +3,7 @@
 #include "data/build.h"
 #include "data/value_digest.h"
 #include "source/config_map.h"
+#include "source/image_settings.h"
 
 #define DIGEST_DIGITS 32
 
@@ -86,8 +87,10 @@ static bool load(PolicyLoader *self, Arena *arena, const PolicyLoaderInput *inpu
     if (str_eq(digest, buf_str(&self->current_digest)))
         return true;
     SharedCatalog *loaded = shared_catalog_load(&catalog_input, diag);
-    if (!loaded || !fact_resolver_set_needs(self->context->services.facts,
-                                            policy_set_needs(loaded->catalog.set), diag)) {
+    const ManagerServices *services = &self->context->services;
+    if (!loaded ||
+        !fact_resolver_set_needs(services->facts, policy_set_needs(loaded->catalog.set), diag) ||
+        !image_resolver_use_installation(services->images, &loaded->catalog.config, diag)) {
         shared_catalog_release(loaded);
         return false;
     }

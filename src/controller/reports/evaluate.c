@@ -58,7 +58,12 @@ static bool has_unchecked(Value findings) {
     return false;
 }
 
+// No evaluation waits for a registry. So the images of many objects are fetched side by side, and a
+// slow registry holds up neither the other objects nor the other reconcilers.
 void reports_evaluate(Reports *reports, AuditedKind *kind, Value object) {
+    FactClient *facts = background_policies(reports->background)->facts;
+    fact_client_limit_image_wait(facts, 0);
+    fact_client_take_image_delay(facts);
     Arena arena = arena_make(MAX_OBJECT_MEMORY);
     uint64_t read_at = reports->fact_changes.sequence;
     Value reads, findings = find(reports, kind, &arena, object, &reads);
@@ -69,7 +74,10 @@ void reports_evaluate(Reports *reports, AuditedKind *kind, Value object) {
     // entry.
     ScanCacheEntry *entry = scan_cache_find(&reports->cache, &kind->objects,
                                             object_namespace(object), object_name(object));
-    if (entry) {
+    if (entry && fact_client_take_image_delay(facts).lacks_answer) {
+        if (entry->state == SCAN_CACHE_CURRENT)
+            scan_cache_set_state(entry, SCAN_CACHE_WAITING);
+    } else if (entry) {
         bool is_stored = !arena.exhausted &&
                          scan_cache_set_findings(&reports->cache, entry, subject, findings, reads);
         entry->read_at = read_at;

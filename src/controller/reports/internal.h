@@ -36,12 +36,13 @@ typedef struct {
     size_t listed_count, most_listed; // by this list, and by any since the watch last worked
     bool is_complete;                 // every object of the first list has been evaluated
 
-    uint64_t retry_at, retry_pause_ms; // for unchecked and missed objects; 0 if there are none
-    Buf fetch_error;                   // of the last fetch
-    uint64_t failing_since;            // 0 unless the watch or the fetches fail
-    Buf problem;                       // why the reports say that the kind is not checked, or empty
-    bool was_refused;                  // by RBAC, at some time since then
-    bool is_forbidden;                 // that is the cause of `problem`
+    uint64_t retry_at, retry_pause_ms;   // for unchecked and missed objects; 0 if there are none
+    uint64_t resume_at, resume_pause_ms; // likewise for those that wait for a registry
+    Buf fetch_error;                     // of the last fetch
+    uint64_t failing_since;              // 0 unless the watch or the fetches fail
+    Buf problem;       // why the reports say that the kind is not checked, or empty
+    bool was_refused;  // by RBAC, at some time since then
+    bool is_forbidden; // that is the cause of `problem`
 } AuditedKind;
 
 // One of the kinds that a report can have.

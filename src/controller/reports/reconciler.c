@@ -90,8 +90,8 @@ static void add_metrics(void *self, Buf *out) {
     FOR_EACH_KIND(reports, kind) {
         const size_t *counts = kind->objects.counts;
         objects += scan_cache_count(&kind->objects);
-        pending +=
-            counts[SCAN_CACHE_HELD] + counts[SCAN_CACHE_OUTDATED] + counts[SCAN_CACHE_FETCHING];
+        pending += counts[SCAN_CACHE_HELD] + counts[SCAN_CACHE_OUTDATED] +
+                   counts[SCAN_CACHE_FETCHING] + counts[SCAN_CACHE_WAITING];
         unchecked_kinds += kind->problem.len > 0;
     }
     bool can_write = reports_can_write(reports, true) && reports_can_write(reports, false);

@@ -15,6 +15,7 @@
 typedef enum {
     SCAN_CACHE_CURRENT,   // its findings are up to date
     SCAN_CACHE_UNCHECKED, // some policy could not be evaluated, which is to be tried again
+    SCAN_CACHE_WAITING,   // a registry has yet to answer; any earlier findings stay until then
     SCAN_CACHE_HELD,      // the object waits to be evaluated
     SCAN_CACHE_OUTDATED,  // the object has to be fetched and evaluated
     SCAN_CACHE_FETCHING,

@@ -16,6 +16,9 @@
 #define LONGEST_FACT_PAUSE_MS 30000
 #define FIRST_RETRY_MS 2000
 #define LONGEST_RETRY_MS 600000
+// An object that waits for a registry has to be fetched again for each attempt.
+#define FIRST_RESUME_MS 250
+#define LONGEST_RESUME_MS 8000
 // A policy may read the time, and a schema may change, and no watch tells of either.
 #define RESCAN_INTERVAL_MS 3600000
 
@@ -70,6 +73,23 @@ static void retry_failures(AuditedKind *kind, uint64_t now) {
     }
 }
 
+static void resume_waiting(AuditedKind *kind, uint64_t now) {
+    ScanCacheKind *objects = &kind->objects;
+    const size_t *counts = objects->counts;
+    if (counts[SCAN_CACHE_WAITING] == 0) {
+        kind->resume_at = 0;
+        if (counts[SCAN_CACHE_OUTDATED] + counts[SCAN_CACHE_FETCHING] == 0)
+            kind->resume_pause_ms = 0;
+    } else if (!kind->resume_at) {
+        kind->resume_pause_ms =
+            size_min(size_max(kind->resume_pause_ms * 2, FIRST_RESUME_MS), LONGEST_RESUME_MS);
+        kind->resume_at = now + kind->resume_pause_ms;
+    } else if (now >= kind->resume_at) {
+        kind->resume_at = 0;
+        scan_cache_move_all(objects, SCAN_CACHE_WAITING, SCAN_CACHE_OUTDATED);
+    }
+}
+
 static void find_outdated(Reports *reports, uint64_t now) {
     if (clock_unix_seconds() >= reports->next_expiry)
         reports_check_fingerprints(reports);
@@ -79,6 +99,7 @@ static void find_outdated(Reports *reports, uint64_t now) {
         reports->next_rescan_at = now + RESCAN_INTERVAL_MS;
     FOR_EACH_KIND(reports, kind) {
         retry_failures(kind, now);
+        resume_waiting(kind, now);
         if (is_rescan_due)
             scan_cache_outdate_kind(&kind->objects);
     }

@@ -67,7 +67,8 @@ static uint64_t longest_wait_ms(const ScanCacheNamespace *space) {
     uint64_t wait = 0;
     for (ListLink *link = space->entries.next; link != &space->entries; link = link->next) {
         ScanCacheState state = SCAN_CACHE_ENTRY(link, in_namespace)->state;
-        if (state == SCAN_CACHE_OUTDATED || state == SCAN_CACHE_FETCHING)
+        if (state == SCAN_CACHE_OUTDATED || state == SCAN_CACHE_FETCHING ||
+            state == SCAN_CACHE_WAITING)
             return MAX_WAIT_FOR_OUTDATED_MS;
         if (state == SCAN_CACHE_UNCHECKED || state == SCAN_CACHE_MISSED)
             wait = MAX_WAIT_FOR_UNCHECKED_MS;

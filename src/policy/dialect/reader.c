@@ -195,9 +195,6 @@ Policy policy_draft_finish(const PolicyDraft *draft) {
     policy.reads |= draft->compiler.reads;
     policy.lookups = draft->compiler.lookups;
     policy.extension = draft->compiler.extension;
-    if (!policy.cluster_limit && (policy.reads & EXPRESSION_READS_IMAGES))
-        policy.cluster_limit = "it calls image.GetMetadata, which is an error in a cluster, "
-                               "because usher does not ask registries";
     return policy;
 }
 

@@ -355,6 +355,7 @@ static void expire_pause(Connection *connection) {
     Worker *worker = connection->worker;
     ControlCaller *caller = &connection->request.caller;
     bool has_time = now(connection) < connection->request.wait_deadline;
+    bool has_last_run = connection->request.has_timeout || connection->request.waits_for_registry;
     ConnectionPause pause = connection->pause;
     end_pause(connection);
     if (pause == PAUSE_FLUSH) {
@@ -363,7 +364,7 @@ static void expire_pause(Connection *connection) {
         webhook_count_drop(worker->counters, DROP_BODY_MEMORY);
         server_request_abort(connection, 503,
                              "too many large reviews are in progress: see --max-bodies-in-flight");
-    } else if (has_time || (connection->request.has_timeout && !caller->is_overdue)) {
+    } else if (has_time || (has_last_run && !caller->is_overdue)) {
         // In an overdue run, which is the last, each fact that has not come counts as failed.
         caller->is_overdue = !has_time;
         server_request_evaluate(connection);

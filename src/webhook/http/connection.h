@@ -3,6 +3,7 @@
 // thread of the connection's worker.
 #pragma once
 
+#include "facts/images/review.h"
 #include "net/http.h"
 #include "net/stream.h"
 #include "webhook/http/worker.h"
@@ -22,7 +23,7 @@ typedef enum {
     PAUSE_NONE,
     PAUSE_HANDOFF, // it is on its way from the acceptor to `destination`
     PAUSE_MEMORY,  // its body is waiting for memory
-    PAUSE_PENDING, // its review is waiting for jobs on the control thread
+    PAUSE_PENDING, // its review is waiting for jobs on other threads
     PAUSE_FLUSH,   // the client has not read the reply
 } ConnectionPause;
 
@@ -41,6 +42,8 @@ typedef struct {
     Buf body_copy;
     int64_t unix_nanos; // when the request was complete, so that every run has the same time
     ControlCaller caller;
+    ImageReview *images;     // NULL unless a policy has asked a registry
+    bool waits_for_registry; // as its last run found
 } ServerRequest;
 
 typedef struct {

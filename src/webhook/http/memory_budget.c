@@ -39,6 +39,15 @@ bool memory_budget_has_waiters(const WebhookServer *server) {
     return false;
 }
 
+// An idle connection does not count, since the API server uses it for its next review.
+bool memory_budget_is_scarce(const Connection *connection) {
+    const WebhookServer *server = connection->worker->server;
+    const WebhookLimits *limits = &server->options.limits;
+    return atomic_load(&server->registry_waits) > limits->connections / 2 ||
+           (connection->reserved > 0 ? atomic_load(&server->reserved_bytes) > limits->bodies / 2
+                                     : atomic_load(&server->buffered_bytes) > limits->buffers / 2);
+}
+
 static size_t beyond_share(const Connection *connection, size_t size) {
     return size - size_min(size, connection->reserved);
 }

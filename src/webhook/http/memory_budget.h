@@ -16,6 +16,10 @@ void memory_budget_release(Connection *connection);
 // Whether a request on any thread is waiting for body memory.
 bool memory_budget_has_waiters(const WebhookServer *server);
 
+// Whether more than half is in use of something that the connection holds while its review waits:
+// the memory for large bodies or for buffers, or the connections that may carry reviews.
+bool memory_budget_is_scarce(const Connection *connection);
+
 // Counts what the connection keeps between events, beyond its reservation: parts of requests, and
 // a reply that the client has not read. False if that amount has grown and the total is too high.
 bool memory_budget_count_buffers(Connection *connection);

@@ -22,9 +22,20 @@
 // With the connection closed, the retry may reach another replica, so it need not wait.
 #define ELSEWHERE_FIELDS TEXT_FIELDS "Retry-After: 0\r\n"
 
+static void set_waits_for_registry(Connection *connection, bool waits) {
+    atomic_size_t *count = &connection->worker->server->registry_waits;
+    if (waits && !connection->request.waits_for_registry)
+        atomic_fetch_add(count, 1);
+    else if (!waits && connection->request.waits_for_registry)
+        atomic_fetch_sub(count, 1);
+    connection->request.waits_for_registry = waits;
+}
+
 void server_request_end(Connection *connection) {
     ServerRequest *request = &connection->request;
+    set_waits_for_registry(connection, false);
     control_caller_release(&request->caller, NULL, NULL);
+    image_review_end(&request->images);
     buf_free(&request->body_copy);
     *request = (ServerRequest){.route = ROUTE_UNKNOWN};
 }
@@ -272,12 +283,16 @@ static void on_data(Connection *connection, Str data) {
 }
 
 // The body must outlive the read buffer, since the review is run again from its bytes.
-static void wait_for_jobs(Connection *connection) {
+static void wait_for_jobs(Connection *connection, bool waits_for_registry) {
     ServerRequest *request = &connection->request;
     if (!request->body_copy.ptr && !copy_body(connection, request->body))
         return;
     if (request->wait_deadline == 0)
         request->wait_deadline = connection_wait_deadline(connection);
+    set_waits_for_registry(connection, waits_for_registry);
+    if (waits_for_registry && memory_budget_is_scarce(connection))
+        request->wait_deadline = size_min(
+            request->wait_deadline, uv_now(&connection->worker->loop) + LIMIT_SCARCE_WAIT_MILLIS);
     connection_pause(connection, PAUSE_PENDING, request->wait_deadline);
 }
 
@@ -291,7 +306,8 @@ static WebhookOutcome evaluate_once(Connection *connection, Buf *reply, ReviewAd
                          .group = {request->group, request->group_len},
                          .body = request->body,
                          .unix_nanos = request->unix_nanos,
-                         .caller = &request->caller};
+                         .caller = &request->caller,
+                         .images = &request->images};
     return webhook_review_run(connection->worker, &input, reply, advice, diag);
 }
 
@@ -325,7 +341,7 @@ void server_request_evaluate(Connection *connection) {
 
     ConnectionState next = advice.closes_connection ? CONNECTION_LINGER : CONNECTION_IDLE;
     if (pending)
-        wait_for_jobs(connection);
+        wait_for_jobs(connection, advice.waits_for_registry);
     else if (outcome == WEBHOOK_ANSWERED)
         send_verdict(connection, &reply, next);
     else if (outcome == WEBHOOK_UNKNOWN_GROUP)

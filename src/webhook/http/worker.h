@@ -79,7 +79,8 @@ struct WebhookServer {
     atomic_bool closes_connections;
     atomic_size_t reserved_bytes; // for large bodies
     atomic_size_t buffered_bytes;
-    uv_mutex_t large_arena; // held by the one worker whose arena is enlarged
+    atomic_size_t registry_waits; // the reviews that wait for a registry
+    uv_mutex_t large_arena;       // held by the one worker whose arena is enlarged
     atomic_size_t policy_count;
     _Atomic int64_t certificate_end;
     ReloadCounts reloads[RELOAD_KINDS];

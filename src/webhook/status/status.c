@@ -68,6 +68,9 @@ static void add_admission_metrics(const WebhookServer *server, Buf *out) {
     prometheus_add_gauge(out, "usher_buffered_bytes",
                          "Bytes of heads, small bodies and replies that are part-way.",
                          (int64_t)atomic_load(&server->buffered_bytes));
+    prometheus_add_gauge(out, "usher_reviews_waiting_for_registries",
+                         "Reviews that wait for an answer about an image.",
+                         (int64_t)atomic_load(&server->registry_waits));
     prometheus_add_heading(out, "usher_connections", "gauge",
                            "Open connections. Thread 0 has those that have sent no review.");
     for (size_t i = 0; i < server->thread_count; i++)
@@ -86,6 +89,8 @@ static void add_metrics(const Worker *worker, Buf *out) {
         add_admission_metrics(server, out);
     if (server->options.facts)
         fact_resolver_add_metrics(server->options.facts, worker->number, out);
+    if (server->options.images)
+        image_resolver_add_metrics(server->options.images, out);
     const WebhookComponent *component = &server->options.component;
     if (component->name)
         component->add_metrics(component->self, out);

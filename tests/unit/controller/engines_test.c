@@ -24,8 +24,6 @@
 #define NAMESPACED(namespace) \
     KYVERNO("NamespacedValidatingPolicy", "name: p, namespace: " namespace, CHECKING(SECRETS, "false"))
 #define JSON_MODE(name) KYVERNO("ValidatingPolicy", "name: " name, "evaluation: {mode: JSON}")
-#define READS_IMAGES(action) KYVERNO("ValidatingPolicy", "name: p", \
-    CHECKING(SECRETS, "image.GetMetadata('a').tag == ''") ", validationActions: [" action "]")
 #define EXCEPTION(kind) \
     KYVERNO("PolicyException", "name: e, namespace: any", "policyRefs: [{name: p, kind: " kind "}]")
 #define LEGACY(kinds) \
@@ -163,12 +161,6 @@ static void a_typo_does_not_switch_a_policy_off(void **state) {
     Value moved = test_config_map("d", VALIDATING("p", SECRETS, ""));
     WebhookRequirementVec now = required(test_catalog("{}", ALL(broken, moved), NULL), good);
     expect_text("moved", now.items[0].policy_source, "d");
-}
-
-static void a_policy_that_needs_a_registry_may_only_audit(void **state) {
-    (void)state;
-    expect_problem(catalog_of("{}", READS_IMAGES("Deny")), "c", true, "asks no registry");
-    expect_problem(catalog_of("{}", READS_IMAGES("Audit")), "c", false, "does not fully work");
 }
 
 // ---- Templates and constraints in different ConfigMaps ----
@@ -369,7 +361,6 @@ int main(void) {
         cmocka_unit_test(skipping_is_a_warning_until_it_is_switched_off),
         cmocka_unit_test(the_constraints_of_a_skipped_template_are_skipped_too),
         cmocka_unit_test(a_typo_does_not_switch_a_policy_off),
-        cmocka_unit_test(a_policy_that_needs_a_registry_may_only_audit),
         cmocka_unit_test(a_constraint_waits_for_its_template),
         cmocka_unit_test(a_constraint_that_breaks_the_schema_stays_in_force),
         cmocka_unit_test(the_validator_takes_any_order_and_names_what_a_write_breaks),

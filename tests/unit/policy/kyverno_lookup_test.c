@@ -192,8 +192,6 @@ static void needs_follow_from_the_text(void **state) {
     }
     assert_true(load(false, ACCESS("ann", "'resource': 'pods'"), &set, &(Diag){0}));
     expect_text("authorizer", policy_set_needs(set)->authorizer, "p");
-    assert_true(load(false, "image.GetMetadata('a')", &set, &(Diag){0}));
-    assert_non_null(policy_set_at(set, 0)->cluster_limit);
 }
 
 static void only_a_few_labels_narrow_a_watch(void **state) {
