@@ -50,6 +50,7 @@ MUST_USE ImageFetch *image_fetch(RegistryClient *client, const ImageFetchRequest
 void image_fetch_cancel(ImageFetch *fetch);
 
 // Verifies each signature, on any thread, and appends the results to *out. They live in `arena`,
-// and may point into `image`. False if memory has run out.
+// and may point into `image`. A signature that needs more memory than the arena has left is
+// skipped, and *unfetched then says so, unless it has a reason already. False if the arena is full.
 MUST_USE bool fetched_image_verify(Arena *arena, const FetchedImage *image, const Signer *signer,
-                                   int64_t now, SignatureCheckVec *out);
+                                   int64_t now, SignatureCheckVec *out, Str *unfetched);

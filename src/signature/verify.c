@@ -86,3 +86,11 @@ bool signature_verify(Arena *arena, const Signer *signer, const Signature *signa
     out->step = found.step;
     return true;
 }
+
+SignatureCheck signature_check_copy(Arena *arena, SignatureCheck check) {
+    Str *texts[] = {&check.reason, &check.signed_by, &check.predicate_type, &check.payload};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = str_copy(arena, *texts[i]);
+    check.annotations = value_copy(arena, check.annotations);
+    return check;
+}

@@ -68,6 +68,9 @@ typedef VEC(SignatureCheck) SignatureCheckVec;
 MUST_USE bool signature_verify(Arena *arena, const Signer *signer, const Signature *signature,
                                const SignedSubject *subject, int64_t now, SignatureCheck *out);
 
+// The copy points at nothing outside `arena`, which the caller checks.
+SignatureCheck signature_check_copy(Arena *arena, SignatureCheck check);
+
 // "format", "signature", "subject" and so on.
 const char *signature_step_name(SignatureStep step);
 

@@ -10,6 +10,7 @@ import pytest
 from support.certs import der_base64, make_ca, make_code_signer, openssl
 from support.images import ANNOTATIONS, LAYOUTS, PASSWORD, PREDICATE, PREDICATE_TYPE, digest_of
 from support.mock_registry import MockRegistry
+from support.notation import Notary, add_referrer
 from support.system import ROOT
 
 SAMPLES = ROOT.parent / "shared" / "cases" / "images" / "samples.tar.gz"
@@ -193,6 +194,31 @@ def test_a_certificate_of_one_s_own(usher):
                        ("time", [ca.cert, "--timestamp-certificate-chain", ca.cert])):
         assert f"the {step} step" in usher.run(*flags, "--certificate-chain", *more,
                                                status=1).stdout
+
+
+def test_notation_s_signatures_and_signed_referrers(usher, registry):
+    notary, image, other = Notary(usher.folder), registry.push(), registry.push()
+
+    def verify(subject, *flags, ca=notary.ca, **options):
+        return usher.run("verify", "--image", subject, *registry.flags, "--notation-ca", ca.cert,
+                         *flags, **options).stdout
+    assert "no signatures found" in verify(image, status=1)
+    notary.sign(image, {"team": "a"})
+    verify(image, "-a", "team=a")
+    assert "the chain step" in verify(image, ca=make_ca(usher.folder, "other"), status=1)
+
+    sbom = add_referrer(image, "sbom/example", b'{"bomFormat": "CycloneDX"}')
+    verify(image, "--type", "sbom/example", status=1)
+    notary.sign(sbom)
+    assert verify(image, "--type", "sbom/example", "-o", "payload") == '{"bomFormat":"CycloneDX"}\n'
+    verify(image, "--type", "scan/example", status=1)
+
+    # The index is not signed, so it can list the signed SBOM of one image for another.
+    other = registry.copy(other, image.path, "other")
+    registry.put_manifest(image.path, registry.get_manifest(image.path, image.signature_tag()),
+                          other.signature_tag())
+    verify(other, "--type", "sbom/example", status=1)
+    assert "the subject step" in verify(other, status=1)
 
 
 def test_a_private_registry(usher, images, private_registry):

@@ -95,7 +95,8 @@ static bool verify(const Args *args, Verification *out, Diag *diag) {
         return false;
     out->digest = found.digest;
     out->unfetched = found.unfetched;
-    if (!fetched_image_verify(arena, &found, signer, clock_unix_seconds(), &out->checks))
+    if (!fetched_image_verify(arena, &found, signer, clock_unix_seconds(), &out->checks,
+                              &out->unfetched))
         return diag_no_memory(diag);
     out->result = claims_check(arena, &out->checks, out->unfetched, &out->claims);
     return out->result.outcome != CLAIMS_UNKNOWN ||

@@ -71,14 +71,6 @@ static void finish(ImageTask *task) {
 
 // ---- Verifying ----
 
-static SignatureCheck copy_check(Arena *arena, SignatureCheck check) {
-    Str *texts[] = {&check.reason, &check.signed_by, &check.predicate_type, &check.payload};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = str_copy(arena, *texts[i]);
-    check.annotations = value_copy(arena, check.annotations);
-    return check;
-}
-
 // The checks are copied, so that *out keeps neither the signer nor the signatures alive.
 static bool add_checks(Arena *scratch, const ImageQuery *query, const FetchedImage *image,
                        ImageResult *out, Diag *diag) {
@@ -87,15 +79,19 @@ static bool add_checks(Arena *scratch, const ImageQuery *query, const FetchedIma
         spec.trusted_root = query->settings->settings.trusted_root;
     const Signer *signer;
     SignatureCheckVec checks = {0};
+    Str unfetched = out->unfetched;
     if (!signer_load(scratch, &spec, &signer, diag))
         return false;
-    if (image && !fetched_image_verify(scratch, image, signer, clock_unix_seconds(), &checks))
+    if (image &&
+        !fetched_image_verify(scratch, image, signer, clock_unix_seconds(), &checks, &unfetched))
         return diag_no_memory(diag);
+    out->unfetched = str_copy(&out->arena, unfetched);
     for (size_t i = 0; i < checks.len; i++) {
         int64_t until = checks.items[i].valid_until;
         if (until && (!out->valid_until || until < out->valid_until))
             out->valid_until = until;
-        (void)VEC_PUSH(&out->arena, &out->checks, copy_check(&out->arena, checks.items[i]));
+        (void)VEC_PUSH(&out->arena, &out->checks,
+                       signature_check_copy(&out->arena, checks.items[i]));
     }
     return !(out->arena.exhausted || scratch->exhausted) || diag_no_memory(diag);
 }

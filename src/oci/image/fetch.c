@@ -112,16 +112,23 @@ ImageFetch *image_fetch(RegistryClient *client, const ImageFetchRequest *request
 }
 
 bool fetched_image_verify(Arena *arena, const FetchedImage *image, const Signer *signer,
-                          int64_t now, SignatureCheckVec *out) {
-    for (size_t i = 0; i < image->signatures.len; i++) {
+                          int64_t now, SignatureCheckVec *out, Str *unfetched) {
+    for (size_t i = 0; i < image->signatures.len && !arena->exhausted; i++) {
         const FoundSignature *found = &image->signatures.items[i];
+        // Each signature has an arena of its own, so that a huge one cannot hide the others.
+        Arena own = arena_make(arena_available(arena));
         SignatureCheck check;
-        if (!signature_verify(arena, signer, &found->signature, &found->subject, now, &check))
-            return false;
-        if (check.step == SIGNATURE_VERIFIED && found->attested.len)
-            check.payload = found->attested;
-        if (!VEC_PUSH(arena, out, check))
-            return false;
+        if (signature_verify(&own, signer, &found->signature, &found->subject, now, &check)) {
+            check = signature_check_copy(arena, check);
+            if (check.step == SIGNATURE_VERIFIED && found->attested.len)
+                check.payload = found->attested;
+            (void)VEC_PUSH(arena, out, check);
+        } else if (unfetched->len == 0) {
+            *unfetched = str_format(arena, "verifying a %s of %zu bytes reached the memory limit",
+                                    signature_format_name(found->signature.format),
+                                    found->signature.content.len);
+        }
+        arena_free(&own);
     }
-    return true;
+    return !arena->exhausted;
 }

@@ -44,17 +44,22 @@ struct SignatureSearch {
     MapBuilder blob_indexes;
 };
 
+// A full arena would lose the signatures that have come already, so this leaves half of it free.
+static bool check_room(ImageFetch *fetch, size_t size) {
+    if (size <= arena_available(fetch->arena) / 2)
+        return true;
+    image_fetch_note_unfetched(fetch, "a signature of %zu bytes does not fit the memory limit",
+                               size);
+    return false;
+}
+
 static void on_blob(void *data, const RegistryReply *reply, Arena *scratch) {
     (void)scratch;
     Blob *blob = data;
-    Arena *arena = blob->fetch->arena;
     if (reply->outcome != REGISTRY_OK) {
         image_fetch_note_failure(blob->fetch, reply);
-    } else if (reply->body.len > arena_available(arena) / 2) {
-        // A full arena would lose the signatures that have come already.
-        image_fetch_note_unfetched(blob->fetch, "the memory limit was reached");
-    } else {
-        blob->content = str_copy(arena, reply->body);
+    } else if (check_room(blob->fetch, reply->body.len)) {
+        blob->content = str_copy(blob->fetch->arena, reply->body);
         blob->has_come = true;
     }
 }
@@ -88,7 +93,7 @@ static bool is_wanted_format(const ImageFetchRequest *request, SignatureFormat f
 }
 
 // Copies the annotations that make up a legacy signature.
-static Value copy_annotations(Arena *arena, Value annotations) {
+static bool copy_annotations(ImageFetch *fetch, Value annotations, Value *out) {
     static const char *const keys[] = {
         "dev.cosignproject.cosign/signature",
         "dev.sigstore.cosign/certificate",
@@ -96,13 +101,17 @@ static Value copy_annotations(Arena *arena, Value annotations) {
         "dev.sigstore.cosign/bundle",
         "dev.sigstore.cosign/rfc3161timestamp",
     };
-    MapBuilder copy = {.arena = arena};
+    MapBuilder copy = {.arena = fetch->arena};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         Value text = value_field(annotations, keys[i]);
-        if (text.kind == VALUE_STRING)
-            map_set(&copy, keys[i], value_copy(arena, text));
+        if (text.kind != VALUE_STRING)
+            continue;
+        if (!check_room(fetch, text.len))
+            return false;
+        map_set(&copy, keys[i], value_copy(fetch->arena, text));
     }
-    return map_finish(&copy);
+    *out = map_finish(&copy);
+    return true;
 }
 
 // Signers append their layers, so `limit` cuts off the oldest.
@@ -128,7 +137,8 @@ static void add_layers(SignedTarget *target, const Repository *repository, const
                 STR_ARG(repository->registry), limit);
             return;
         }
-        layer.annotations = copy_annotations(fetch->arena, descriptor.annotations);
+        if (!copy_annotations(fetch, descriptor.annotations, &layer.annotations))
+            continue;
         layer.blob = ask_for_blob(fetch, repository, &descriptor);
         if (!layer.blob || !VEC_PUSH(&fetch->records, &fetch->search->layers, layer))
             return;
