@@ -82,7 +82,9 @@ static void the_enforcer_is_known_by_the_nodes(void **state) {
          NULL},
         {"left out anyway", AKS_NODE, OLD_TERM ", {key: a, operator: Exists}", "", "", NULL},
         {"asked about another", AKS_NODE, OLD_TERM, "", "default", NULL},
-        {"asked about the system", AKS_NODE, NEW_TERMS, "", "kube-system", "in kube-system,"},
+        {"asked about the system", AKS_NODE, NEW_TERMS, "", "kube-system", NULL},
+        {"asked about an add-on", AKS_NODE, NEW_TERMS, "", "gatekeeper-system",
+         "in gatekeeper-system,"},
     };
     // clang-format on
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -127,6 +127,14 @@ static void advise_on_enforcer(DoctorFinding *finding, const DoctorWebhook *webh
                 STR_ARG(term.key));
 }
 
+// AKS means to exclude kube-system, so that counts only if the user names the webhook too.
+static bool is_of_interest(const DoctorOptions *options, Str name) {
+    if (options->namespace_name.len == 0)
+        return !namespace_is_system(name);
+    return str_eq(name, options->namespace_name) &&
+           (options->name.len || !str_is(name, "kube-system"));
+}
+
 static void check_enforcer(DoctorReport *report, const DoctorAdmitter *admitter) {
     Arena *arena = report->arena;
     const DoctorEvidence *evidence = report->evidence;
@@ -141,9 +149,7 @@ static void check_enforcer(DoctorReport *report, const DoctorAdmitter *admitter)
     Value excluded = NO_VALUE;
     for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++) {
         Value one = evidence->namespaces.value.items[i];
-        Str asked = evidence->options.namespace_name;
-        if ((asked.len ? !str_eq(object_name(one), asked)
-                       : namespace_is_system(object_name(one))) ||
+        if (!is_of_interest(&evidence->options, object_name(one)) ||
             !selector_matches(rest, object_labels(one)) ||
             sibling_matches(&report->admitters, admitter, one))
             continue;
@@ -359,11 +365,17 @@ static bool sibling_selects_any(const DoctorEvidence *evidence, const DoctorAdmi
 // workload that could have asked.
 static bool is_unused_opt_in(const DoctorReport *report, const DoctorAdmitter *own, Value subject) {
     const DoctorEvidence *evidence = report->evidence;
-    for (size_t i = 0; i < evidence->existing.len; i++)
-        if (str_is(evidence->existing.items[i]->kind.gvk.group, "apps") &&
-            value_item_count(evidence->existing.items[i]->objects.value))
+    bool was_listed = false;
+    for (size_t i = 0; i < evidence->existing.len; i++) {
+        const DoctorExistingKind *workloads = evidence->existing.items[i];
+        if (!str_is(workloads->kind.gvk.group, "apps"))
+            continue;
+        if (workloads->objects.fetch.state != KUBE_FETCH_OK ||
+            value_item_count(workloads->objects.value))
             return false;
-    for (size_t i = 0; i < report->admitters.len; i++)
+        was_listed = true;
+    }
+    for (size_t i = 0; was_listed && i < report->admitters.len; i++)
         if (admitters_are_siblings(own, &report->admitters.items[i]) &&
             selects(&report->admitters.items[i], subject))
             return true;

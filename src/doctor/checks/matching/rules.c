@@ -198,15 +198,21 @@ typedef struct {
 } UnservedEntries;
 
 // No CRD can add a resource to a built-in group, so there even a distant likeness means a mistake.
-static void add_unserved(DoctorReport *report, const RuleResource *entry, UnservedEntries *out) {
+static void add_unserved(DoctorReport *report, const DoctorAdmitter *admitter,
+                         const RuleResource *entry, UnservedEntries *out) {
+    enum {
+        MAX_EDITS = 3
+    };
     const KubeDiscovery *discovery = &report->evidence->discovery;
     Suggestion nearest = {.wrong = entry->resource};
     for (size_t i = 0; i < discovery->resources.len; i++) {
         const KindInfo *kind = &discovery->resources.items[i].info;
-        if (name_list_has(entry->rule->groups, kind->gvk.group) && kind_is_builtin(kind->gvk))
+        if (name_list_has(entry->rule->groups, kind->gvk.group) && kind_is_builtin(kind->gvk) &&
+            !rules_mention(admitter->criteria->rules, kind))
             suggest_offer(&nearest, kind->resource);
     }
-    out->likely_meant = nearest.best.len ? nearest.best : out->likely_meant;
+    if (nearest.best.len && nearest.distance <= MAX_EDITS)
+        out->likely_meant = nearest.best;
     (void)VEC_PUSH(report->arena, &out->descriptions, describe(report->arena, entry));
 }
 
@@ -242,7 +248,7 @@ static void check_entry(DoctorReport *report, const DoctorAdmitter *admitter,
     }
     const KindInfo *near = nearest_served(evidence, entry);
     if (!near || is_other_projects_version(evidence, admitter->webhook, entry, near)) {
-        add_unserved(report, entry, unserved);
+        add_unserved(report, admitter, entry, unserved);
         return;
     }
     // Only the CRD can tell whether the rule names one of its retired versions.
