@@ -13,7 +13,7 @@ static void add_finding(DoctorCauseVec *causes, MapBuilder *positions, DoctorFin
     Arena *arena = positions->arena;
     Value key = finding->webhook ? key_of(arena, finding) : NO_VALUE;
     Value position = finding->webhook ? map_find(positions, key) : NO_VALUE;
-    if (value_exists(position)) {
+    if (causes->len > 0 && value_exists(position)) {
         (void)VEC_PUSH(arena, &causes->items[position.integer], finding);
         return;
     }

@@ -119,9 +119,12 @@ def test_json_fields_and_exit_status(release, old, usher, cluster, serve):
         cluster.api.create(stored)
     server = serve("-p", policies)
     closed = f"https://127.0.0.1:{free_port()}"
-    working = server.configuration("Mutating", CONFIG_MAPS, **selector)
-    broken = webhook_configuration("Validating", closed, server.ca_file, CONFIG_MAPS, **selector)
-    skipping = server.configuration("Validating", [rule("", "v1", "secrets")], **selector)
+    # The release warns of any 30 s timeout. Both versions warn of a rule for pods alone.
+    fields_of_all = {**selector, "timeoutSeconds": 14}
+    working = server.configuration("Mutating", CONFIG_MAPS, **fields_of_all)
+    broken = webhook_configuration("Validating", closed, server.ca_file, CONFIG_MAPS,
+                                   **fields_of_all)
+    skipping = server.configuration("Validating", [rule("", "v1", "pods")], **fields_of_all)
     in_tree = refusing(namespace, binding={"matchResources": selector})
     live = ["--kubeconfig", cluster.kubeconfig, "-n", namespace]
     runs = [

@@ -29,7 +29,7 @@ static UncheckedReasonVec group_by_reason(const DoctorReport *report) {
     for (size_t i = 0; i < report->unchecked.len; i++) {
         const DoctorUnchecked *entry = &report->unchecked.items[i];
         Value position = map_find(&positions, value_string(entry->reason));
-        if (!value_exists(position)) {
+        if (reasons.len == 0 || !value_exists(position)) {
             position = value_int((int64_t)reasons.len);
             if (!VEC_PUSH(arena, &reasons, ((UncheckedReason){entry->reason, reasons.len})))
                 break;

@@ -187,11 +187,8 @@ static void run(DoctorReport *report) {
     add_events(report, &chains);
     for (size_t i = 0; i < evidence->webhooks.len; i++) {
         const DoctorWebhook *webhook = &evidence->webhooks.items[i];
-        if (!webhook->examined || webhook->kind == WEBHOOK_CONVERSION)
-            continue;
-        if (!webhook->fails_closed)
-            doctor_require(report, webhook, webhook->sample.fetch);
-        if (kube_fetch_answered(webhook->sample.fetch) &&
+        if (webhook->examined && webhook->kind != WEBHOOK_CONVERSION &&
+            doctor_require(report, webhook, webhook->sample.fetch) &&
             !repeats_earlier_sample(evidence, webhook))
             add_chain(report, &chains, webhook->sample.request, NO_VALUE);
     }
