@@ -14,6 +14,7 @@ from support import lab_faults as faults
 from support.admission import GROUP, in_force, rule
 from support.api import reference
 from support.lab import Lab, pod_in
+from support.lab_cures import run_commands
 from support.system import wait_until
 
 
@@ -30,10 +31,9 @@ def lab(own_lab):
 
 
 def cure(lab, seen, name, fault):
-    commands = seen.finding(name, fault)["commands"]
-    assert commands
-    for command in commands:
-        lab.paste(command)
+    finding = seen.finding(name, fault)
+    assert finding["commands"]
+    run_commands(lab, finding)
 
 
 def is_injected(lab, pod):
@@ -59,7 +59,7 @@ def test_the_fix_lets_calls_through(lab, make, fault, flags):
     if hook.service:
         hook.publish()
     lab.wait_until_cured(hook)
-    assert hook.name != "strays" or lab.doctor(hook.name).ids(hook.name) == []
+    assert hook.name == "no-service" or lab.doctor(hook.name).ids(hook.name) == []
 
 
 # ---- Wrong answers ----
@@ -133,24 +133,32 @@ CURABLE = {
     "old-version": "rule-matches-nothing", "vap-singular": "rule-matches-nothing",
     "pods-only": "subresource-not-covered",
     "unbound": "policy-not-bound", "misspelt": "policy-not-bound",
-    "gatekeeper": "self-deadlock", "locked-out": "self-deadlock", "left": "self-deadlock",
-    "on-leases": "blocks-control-plane", "on-nodes": "blocks-control-plane",
-    "down-in-system": "blocks-control-plane",
-    "patient": "timeouts-add-up", "uninstalled": "service-missing",
+    "locked-out": "self-deadlock", "everywhere": "self-deadlock",
+    "down-in-system": "blocks-control-plane", "on-everything": "blocks-control-plane",
+    "patient": "timeouts-add-up", "uninstalled": "blocks-deletion",
 }
+# These work, and the fix would take away all that they check.
+LEFT_TO_THE_READER = {"gatekeeper": "self-deadlock", "left": "self-deadlock",
+                      "on-leases": "blocks-control-plane", "on-nodes": "blocks-control-plane"}
 
 
 def test_fixes_of_selectors_rules_bindings_and_risks(lab):
     for add in (faults.add_unselected, faults.add_rules, faults.add_risks,
                 faults.add_stuck_namespace):
         add(lab)
+    lab.webhook("everywhere", "Mutating", rules=faults.PODS, replicas=2,
+                namespaceSelector=faults.named("everywhere", "default"))
+    lab.webhook("on-everything", rules=[rule("coordination.k8s.io", "v1", "*")], replicas=2,
+                namespaceSelector=faults.named("kube-node-lease"))
     with in_force(lab, *faults.policies(lab)):
         seen = lab.doctor()
-        for name, fault in CURABLE.items():
-            cure(lab, seen, name, fault)
+        run_commands(lab, *(seen.finding(name, fault) for name, fault in CURABLE.items()))
         after = lab.doctor("--read-only")
     assert [name for name, fault in CURABLE.items() if fault in after.ids(name, None)] == []
     assert lab.api.dry_run(pod_in("locked-out")).ok
+    for name, fault in LEFT_TO_THE_READER.items():
+        finding = seen.finding(name, fault)
+        assert finding["commands"] == [] and "\n# kubectl patch " in finding["fix"]
 
 
 # ---- Dropped packets ----

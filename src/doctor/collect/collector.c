@@ -4,9 +4,11 @@
 
 // A burst of requests, each on a new connection, would slow the API server and distort the timing
 // of the probes. But a probe may hang for seconds at no cost to the server, so a slow request stops
-// counting against the limit.
+// counting against the limit. A slow read does load the server, and more reads would make it
+// slower.
 #define MAX_IN_FLIGHT 16
 #define SLOW_REQUEST_MS 300
+#define SLOW_READ_MS 5000
 
 struct DoctorTimer {
     uv_timer_t handle;
@@ -30,7 +32,7 @@ static void on_progress(void *data, size_t ended, size_t started) {
 
 bool collector_begin(DoctorCollector *collector, const char *stage, Diag *diag) {
     KubeGroupOptions options = {.max_in_flight = MAX_IN_FLIGHT,
-                                .slow_ms = SLOW_REQUEST_MS,
+                                .slow_ms = collector->only_reads ? SLOW_READ_MS : SLOW_REQUEST_MS,
                                 .filter = filter_request,
                                 .progress = collector->progress ? on_progress : NULL,
                                 .data = collector};

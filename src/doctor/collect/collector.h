@@ -25,6 +25,7 @@ typedef struct {
 
     // These are set while a stage is running.
     const char *stage;
+    bool only_reads; // no request of the stage waits for a webhook
     KubeGroup *group;
     KubeClient *client; // bypasses the guard: only for discovery and the shadow webhooks
     VEC(DoctorTimer *) timers;

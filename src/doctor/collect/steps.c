@@ -24,8 +24,12 @@ static const struct {
     {"concluding", {collect_call_outcomes, collect_rechecked_evaluations}},
 };
 
+// The first stages, which call no webhook.
+#define READING_STAGES 3
+
 bool doctor_collect(DoctorCollector *collector, Diag *diag) {
     for (size_t i = 0; i < COUNT_OF(stages); i++) {
+        collector->only_reads = i < READING_STAGES;
         if (!collector_begin(collector, stages[i].name, diag))
             return false;
         for (size_t j = 0; j < MAX_STEPS && stages[i].steps[j]; j++)

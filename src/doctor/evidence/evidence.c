@@ -130,12 +130,17 @@ DoctorCloud evidence_cloud(const DoctorEvidence *evidence) {
     return cloud;
 }
 
-bool evidence_is_older_than(const DoctorEvidence *evidence, uint64_t minor) {
+uint64_t evidence_minor_version(const DoctorEvidence *evidence) {
     Str text = value_text(evidence->version, "gitVersion");
     if (!str_take_prefix(&text, STR("v1.")))
         text = value_text(evidence->version, "minor"); // "34", or "34+" on some clouds
     uint64_t own;
-    return number_parse_uint(str_take_digits(&text, 4), 10, &own) && own > 0 && own < minor;
+    return number_parse_uint(str_take_digits(&text, 4), 10, &own) ? own : 0;
+}
+
+bool evidence_is_older_than(const DoctorEvidence *evidence, uint64_t minor) {
+    uint64_t own = evidence_minor_version(evidence);
+    return own > 0 && own < minor;
 }
 
 bool evidence_asks_about(const DoctorEvidence *evidence, Str name) {

@@ -303,6 +303,9 @@ KubeFetchStatus discovery_failure(Arena *arena, Str api_version);
 
 DoctorCloud evidence_cloud(const DoctorEvidence *evidence);
 
+// The N of Kubernetes 1.N, or 0 if it is not known.
+uint64_t evidence_minor_version(const DoctorEvidence *evidence);
+
 // Whether the API server is known to be from before Kubernetes 1.`minor`.
 bool evidence_is_older_than(const DoctorEvidence *evidence, uint64_t minor);
 

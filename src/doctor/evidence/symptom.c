@@ -7,6 +7,12 @@ static const struct {
     DoctorSymptom symptom;
 } fragments[] = {
     {"received invalid webhook response", SYMPTOM_BAD_RESPONSE},
+    // Older API servers give these without the words above.
+    {"expected webhook response of", SYMPTOM_BAD_RESPONSE},
+    {"expected response.uid=", SYMPTOM_BAD_RESPONSE},
+    {"webhook response was absent", SYMPTOM_BAD_RESPONSE},
+    {"webhook returned response.patch", SYMPTOM_BAD_RESPONSE},
+    {"webhook may not return response.patch", SYMPTOM_BAD_RESPONSE},
     {"an error on the server", SYMPTOM_BAD_RESPONSE},
     {"couldn't get version/kind", SYMPTOM_BAD_RESPONSE},
     {"unknown conversion", SYMPTOM_BAD_RESPONSE},
@@ -93,6 +99,8 @@ DoctorSymptom symptom_of(Str error) {
             return SYMPTOM_PROXY;
     if (str_has_prefix(cause, STR("service \"")) && str_contains(cause, STR("\" not found")))
         return SYMPTOM_NO_SERVICE;
+    if (str_has_prefix(cause, STR("endpoints \"")) && str_contains(cause, STR("\" not found")))
+        return SYMPTOM_NO_ENDPOINTS;
     if (str_contains(cause, STR("i/o timeout")))
         return str_contains(cause, STR("dial tcp")) ? SYMPTOM_DIAL_TIMEOUT : SYMPTOM_DEADLINE;
     return str_has_suffix(cause, STR("EOF")) ? SYMPTOM_HUNG_UP : SYMPTOM_OTHER;

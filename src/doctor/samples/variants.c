@@ -1,6 +1,5 @@
 #include "doctor/samples/variants.h"
 
-#include "base/number.h"
 #include "data/build.h"
 #include "data/scalar/time_text.h"
 #include "doctor/evidence/webhook.h"
@@ -28,12 +27,6 @@ typedef struct {
 
 // Returns the variant of an object, or absent if the variant does not apply to it.
 typedef Value VariantEdit(const VariantEditor *editor, Value object);
-
-static int minor_version_of(const DoctorEvidence *evidence) {
-    Str text = value_text(evidence->version, "minor"); // "34", or "34+" on some clouds
-    uint64_t minor;
-    return number_parse_uint(str_take_digits(&text, 4), 10, &minor) ? (int)minor : 0;
-}
 
 static Value strip_metadata(const VariantEditor *editor, Value object) {
     Arena *arena = editor->arena;
@@ -81,7 +74,7 @@ static Value add_subresource_entry(const VariantEditor *editor, Value object) {
 // The sidecar copies a container that the webhook has already seen, so that a policy has no new
 // reason to deny the pod.
 static Value add_sidecar(const VariantEditor *editor, Value object) {
-    int release = minor_version_of(editor->evidence);
+    uint64_t release = evidence_minor_version(editor->evidence);
     if (!editor->pod_spec || release < SIDECAR_RELEASE)
         return NO_VALUE;
     Arena *arena = editor->arena;

@@ -29,6 +29,9 @@ static void errors_are_told_apart(void **state) {
         {CALL "unexpected EOF", SYMPTOM_HUNG_UP},
         {CALL "x509: certificate is not valid for any names, but wanted to match a",
          SYMPTOM_NO_NAMES},
+        {CALL "endpoints \"web\" not found", SYMPTOM_NO_ENDPOINTS},
+        {"failed calling webhook \"a\": expected response.uid=\"1\", got \"\"",
+         SYMPTOM_BAD_RESPONSE},
         {CALL "something new", SYMPTOM_OTHER},
         {"failed calling webhook \"a\": failed to call webhook: an error on the server "
          "(\"dial tcp: connection refused\") has prevented the request from succeeding",

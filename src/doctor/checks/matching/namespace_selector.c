@@ -115,6 +115,7 @@ static void advise_on_enforcer(DoctorFinding *finding, const DoctorWebhook *webh
                 "Turn the enforcer off for this configuration, or it puts the term back. "
                 "Then remove its terms%s:",
                 spared.len ? ", and leave the system's namespaces out by name" : "");
+    finding->widens = true;
     finding_command(finding, "kubectl annotate % % " OPT_OUT "=true --overwrite",
                     WORDS(kubectl_resource_of(arena, webhook->parent), webhook->configuration));
     fix_patch_webhook(finding, webhook, "namespaceSelector",
@@ -296,6 +297,18 @@ static Value owner_of_selector(const DoctorAdmitter *admitter, Value labels) {
                : admitter->binding->spec.document.value;
 }
 
+// A webhook or policy that selects the namespace now, and would not with these labels; or NULL.
+static const DoctorAdmitter *find_deselected(const DoctorReport *report, const DoctorAdmitter *own,
+                                             Value namespace_object, Value labels) {
+    for (size_t i = 0; i < report->admitters.len; i++) {
+        const DoctorAdmitter *other = &report->admitters.items[i];
+        if (!admitters_are_siblings(own, other) && selects(other, namespace_object) &&
+            !selector_matches(other->criteria->namespace_selector, labels))
+            return other;
+    }
+    return NULL;
+}
+
 static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *admitter,
                           Value namespace_object) {
     Arena *arena = finding->report->arena;
@@ -327,9 +340,25 @@ static void advise_labels(DoctorFinding *finding, const DoctorAdmitter *admitter
                 "recreated:",
                 STR_ARG(name));
     finding->widens = true;
-    for (size_t i = 0; i < changes.len; i++)
+    for (size_t i = 0; i < changes.len; i++) {
+        Str key, value;
+        if (!str_cut(changes.items[i], '=', &key, &value))
+            str_take_suffix(&key, STR("-"));
         finding_command(finding, "kubectl label namespace % % --overwrite",
                         WORDS(name, changes.items[i]));
+        finding_changes(finding, (DoctorChange){fix_object_key(arena, STR("label"), name, key)});
+    }
+    const DoctorAdmitter *other =
+        find_deselected(finding->report, admitter, namespace_object, labels);
+    if (other)
+        finding_withhold(
+            finding, "%.*s would then no longer select that namespace.",
+            STR_ARG(other->webhook ? other->webhook->configuration : other->binding->spec.name));
+    // Unless the user named the namespace, or somebody tried to label it, it is only an example.
+    UnmetTerms unmet = unmet_terms(admitter, object_labels(namespace_object));
+    if (unmet.has_opt_out ||
+        (!finding->report->evidence->options.namespace_name.len && !unmet.was_attempted))
+        finding_only_suggest(finding);
 }
 
 // The namespace that the selector was most likely meant to match: one that has a required label key

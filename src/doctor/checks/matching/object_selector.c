@@ -65,6 +65,7 @@ static void report_misplaced(const SelectorCheck *check, const KindInfo *kind, V
                "the Pod template");
     finding_effect(finding, EFFECT);
     finding_fix(finding, "The label belongs on the template. This also replaces the Pods:");
+    finding->widens = true;
     Value patch = value_with_path(arena, NO_VALUE, "spec.template.metadata.labels", needed);
     finding_command(
         finding, "kubectl patch % % -n % --type=merge -p %",
@@ -119,6 +120,7 @@ static void advise_label(DoctorFinding *finding, const AdmissionRequest *request
         return;
     }
     finding_fix(finding, "Label the objects that it is meant for:");
+    finding->widens = true;
     finding_command(finding, "kubectl label % % -n % % --overwrite",
                     WORDS(str_format(arena, "%.*s%s%.*s", STR_ARG(resource.resource),
                                      resource.group.len ? "." : "", STR_ARG(resource.group)),
@@ -138,6 +140,8 @@ static void report_none(const SelectorCheck *check, const AdmissionRequest *requ
     if (!own->webhook || !selector_matches(selector, object_labels(object))) {
         add_labels(finding, selector, object_labels(object), "that one");
         advise_label(finding, request, selector, object);
+        if (count > 1) // the object is only an example
+            finding_only_suggest(finding);
         return;
     }
     DoctorMatch match = evidence_match(arena, check->report->evidence, own->webhook, request);

@@ -50,17 +50,18 @@ static void advise(DoctorFinding *finding, const DoctorWebhook *webhook) {
         const MatchRule *rule = &webhook->criteria.rules.items[i];
         if (!rule_covers(rule, &POD_KIND, STR(""), 1u << OPERATION_UPDATE))
             continue;
-        if (is_only_for_pods(rule)) {
+        unsigned others = rule->operations & ~(1u << OPERATION_UPDATE);
+        if (is_only_for_pods(rule) && others) {
             fix_patch_webhook(finding, webhook,
                               str_chars(str_format(arena, "rules/%zu/operations", i)),
-                              LIST_OF(arena, value_cstr("CREATE")));
+                              operation_name_list(arena, others));
             continue;
         }
         // A match condition excludes Pod updates, so that the rule still covers updates of its
-        // other resources.
+        // other resources, and of subresources such as ephemeralcontainers.
         Value expression =
             value_cstr("request.operation != \"UPDATE\" || request.resource.group != "
-                       "\"\" || request.resource.resource != \"pods\"");
+                       "\"\" || request.resource.resource != \"pods\" || has(request.subResource)");
         fix_append_to_webhook(finding, webhook, "matchConditions",
                               MAP_OF(arena, FIELD("name", value_cstr("not-pod-updates")),
                                      FIELD("expression", expression)));

@@ -105,7 +105,10 @@ static Value own_sidecar(Value pod_spec) {
     return value_item_where(value_field(pod_spec, "initContainers"), "name", STR(SIDECAR_NAME));
 }
 
-// The API server sends a warning when schema pruning, rather than a webhook, removes a field.
+// From this minor version, the API server sends a warning when schema pruning, rather than a
+// webhook, removes a field.
+#define PRUNING_WARNS_SINCE 25
+
 static bool was_pruned(const DoctorVariant *variant) {
     for (size_t i = 0; i < variant->dry_run.warnings.len; i++)
         if (str_contains(variant->dry_run.warnings.items[i],
@@ -126,7 +129,11 @@ static StrVec find_losses(DoctorReport *report, const DoctorWebhook *webhook,
         note_if_lost(&losses, own_manager(before), own_manager(after),
                      kind == VARIANT_UNKNOWN_FIELD ? VARIANT_UNKNOWN_FIELD_NAME : "subresource",
                      STR("metadata.managedFields[]."));
-    if (kind == VARIANT_UNKNOWN_FIELD && !was_pruned(variant)) {
+    if (kind == VARIANT_UNKNOWN_FIELD && variant->applies && !webhook->variants->direct &&
+        evidence_is_older_than(report->evidence, PRUNING_WARNS_SINCE)) {
+        doctor_unchecked(report, webhook,
+                         STR("this API server prunes unknown fields itself, and does not say so"));
+    } else if (kind == VARIANT_UNKNOWN_FIELD && !was_pruned(variant)) {
         note_if_lost(&losses, before, after, "spec." VARIANT_UNKNOWN_FIELD_NAME, STR(""));
         note_if_lost(&losses, before, after, VARIANT_UNKNOWN_FIELD_NAME, STR(""));
     }

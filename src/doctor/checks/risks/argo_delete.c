@@ -53,6 +53,13 @@ static void advise_patch(DoctorFinding *finding, const DoctorArgoAccess *access,
                         WORDS(access->role_name, patch));
 }
 
+// Several controllers may need the role, which can be created only once.
+static void note_creation(DoctorFinding *finding, const char *resource, Str namespace_name) {
+    Str object =
+        fix_object_key(finding->report->arena, str_from(resource), namespace_name, STR(NEW_ROLE));
+    finding_changes(finding, (DoctorChange){object, .fails_if_repeated = true});
+}
+
 static void advise_new_role(DoctorFinding *finding, const DoctorArgoAccess *access) {
     Str account = str_format(finding->report->arena, "%.*s:%.*s", STR_ARG(access->namespace_name),
                              STR_ARG(access->account));
@@ -63,20 +70,24 @@ static void advise_new_role(DoctorFinding *finding, const DoctorArgoAccess *acce
                         "kubectl create role " NEW_ROLE
                         " -n % --verb=delete --resource=workflows.argoproj.io",
                         WORDS(home));
+        note_creation(finding, "role", home);
         finding_command(finding,
                         "kubectl create rolebinding " NEW_ROLE " -n % --role=" NEW_ROLE
                         " --serviceaccount=%",
                         WORDS(home, account));
+        note_creation(finding, "rolebinding", home);
         return;
     }
     finding_command(finding,
                     "kubectl create clusterrole " NEW_ROLE
                     " --verb=delete --resource=workflows.argoproj.io",
                     NULL, 0);
+    note_creation(finding, "clusterrole", home);
     finding_command(finding,
                     "kubectl create clusterrolebinding " NEW_ROLE " --clusterrole=" NEW_ROLE
                     " --serviceaccount=%",
                     WORDS(account));
+    note_creation(finding, "clusterrolebinding", home);
 }
 
 static DoctorFinding *report_access(DoctorReport *report, const DoctorArgoAccess *access,

@@ -28,6 +28,34 @@ static bool is_called(DoctorReport *report, const DoctorWebhook *webhook,
     return match.outcome == WEBHOOK_CALLED;
 }
 
+// Whether the webhook selects a namespace besides these.
+static bool selects_others(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
+                           const StrVec *namespaces) {
+    for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++) {
+        Value one = evidence->namespaces.value.items[i];
+        if (!str_vec_has(namespaces, object_name(one)) &&
+            selector_matches(webhook->criteria.namespace_selector, object_labels(one)))
+            return true;
+    }
+    return false;
+}
+
+// While the webhook works, an exclusion must not take away what it is there for.
+static void fix_by_excluding(DoctorFinding *finding, const DoctorWebhook *webhook,
+                             const StrVec *namespaces) {
+    fix_append_to_webhook(finding, webhook, EXCLUSIONS,
+                          fix_namespace_exclusion(finding->report->arena, namespaces));
+    if (finding->severity == SEVERITY_ERROR)
+        return;
+    if (!selects_others(finding->report->evidence, webhook, namespaces))
+        finding_withhold(finding, "It is not known to select any other namespace, so that may "
+                                  "switch it off.");
+    else if (str_vec_has(namespaces, STR("default")))
+        finding_withhold(finding,
+                         "That leaves all of default unchecked, so rather move the webhook "
+                         "to a namespace of its own.");
+}
+
 // ---- self-deadlock ----
 
 // One of the backend's pods. If there is none, a pod built from its workload's template or from the
@@ -111,8 +139,7 @@ static void find_deadlock(DoctorReport *report, const DoctorWebhook *webhook) {
                    is_locked ? "now that the pods are gone" : "once the last pods are gone");
     finding_fix(finding, "Leave that namespace out. Webhooks are never called about webhook "
                          "configurations, so this works while it is down too:");
-    fix_append_to_webhook(finding, webhook, EXCLUSIONS,
-                          fix_namespace_exclusion(arena, &(StrVec){&home, 1}));
+    fix_by_excluding(finding, webhook, &(StrVec){&home, 1});
     if (is_locked)
         finding_fix(
             finding,
@@ -159,7 +186,8 @@ typedef struct {
     StrVec namespaces; // the system namespaces whose pods it matches
     StrVec resources;  // the other resources that it matches, as "group/resource"
     StrVec harms;
-    int64_t lease_wait; // the seconds that the renewal of a Lease waits if the server hangs
+    bool names_resource; // a rule lists one of `resources` by name, and not by a wildcard
+    int64_t lease_wait;  // the seconds that the renewal of a Lease waits if the server hangs
 } ControlPlaneMatches;
 
 // A server's mutating webhooks hang one after another, and its validating webhooks hang together.
@@ -177,6 +205,16 @@ static int64_t wait_for_server(const DoctorEvidence *evidence, const DoctorWebho
             validating = other->timeout_seconds;
     }
     return mutating + validating;
+}
+
+static bool lists_by_name(const DoctorWebhook *webhook, Str resource) {
+    for (size_t i = 0; i < webhook->criteria.rules.len; i++) {
+        Value resources = webhook->criteria.rules.items[i].resources;
+        for (size_t j = 0; j < value_item_count(resources); j++)
+            if (str_has_prefix(value_str(resources.items[j]), resource))
+                return true;
+    }
+    return false;
 }
 
 static void match_control_plane_requests(DoctorReport *report, const DoctorWebhook *webhook,
@@ -200,6 +238,7 @@ static void match_control_plane_requests(DoctorReport *report, const DoctorWebho
                                    control_plane_requests[i].group);
         if (!is_called(report, webhook, &request))
             continue;
+        matches->names_resource |= lists_by_name(webhook, target.kind.resource);
         int64_t wait = is_lease ? wait_for_server(report->evidence, webhook, &request) : 0;
         matches->lease_wait = wait > matches->lease_wait ? wait : matches->lease_wait;
         str_vec_add_unique(arena, &matches->harms, str_from(control_plane_requests[i].harm));
@@ -235,8 +274,7 @@ static void advise_exclusion(DoctorFinding *finding, const DoctorWebhook *webhoo
     Arena *arena = finding->report->arena;
     if (matches->namespaces.len) {
         finding_fix(finding, "Leave those namespaces out:");
-        fix_append_to_webhook(finding, webhook, EXCLUSIONS,
-                              fix_namespace_exclusion(arena, &matches->namespaces));
+        fix_by_excluding(finding, webhook, &matches->namespaces);
     }
     if (matches->resources.len == 0)
         return;
@@ -250,6 +288,8 @@ static void advise_exclusion(DoctorFinding *finding, const DoctorWebhook *webhoo
     fix_append_to_webhook(finding, webhook, "matchConditions",
                           MAP_OF(arena, FIELD("name", value_cstr("not-the-control-plane")),
                                  FIELD("expression", value_string(expression))));
+    if (matches->names_resource && finding->severity != SEVERITY_ERROR)
+        finding_withhold(finding, "Its rules name such a resource, so it may exist to check them.");
 }
 
 // Under failurePolicy: Ignore, only a fault that makes calls wait for their timeout does harm.
@@ -360,8 +400,17 @@ static void find_blocked_deletion(DoctorReport *report, const DoctorWebhook *web
                         : "Do what the webhook asks, or leave that namespace out of its selector.");
         return;
     }
-    finding_fix(finding, "Restore the webhook's backend, or if it is gone for good:");
-    fix_kubectl(finding, "delete", webhook->parent);
+    // The check of the cause knows whether the webhook is gone for good, and what else would go.
+    const DoctorFinding *cause = doctor_find(report, webhook, check_service_missing.id);
+    for (size_t i = 0; cause && i < cause->fix.len; i++) {
+        if (cause->fix.items[i].change.kind != CHANGE_REMOVES)
+            continue;
+        finding_fix(finding, "Restore the webhook's backend, or if it is gone for good:");
+        (void)VEC_PUSH(report->arena, &finding->fix, cause->fix.items[i]);
+        return;
+    }
+    finding_fix(finding, "Restore the webhook's backend. If it is gone for good, delete its "
+                         "configuration, or its entry there.");
 }
 
 const DoctorCheck check_blocks_deletion = {"blocks-deletion", find_blocked_deletion,

@@ -124,6 +124,14 @@ static int64_t fair_timeout(const WebhookChain *chain) {
     return share > DEFAULT_TIMEOUT_SECONDS ? DEFAULT_TIMEOUT_SECONDS : share < 1 ? 1 : share;
 }
 
+static bool answered_slower_than(const DoctorWebhook *webhook, uint64_t limit_ms) {
+    for (size_t i = 0; i < webhook->reviews.len; i++)
+        if (proxy_was_answered(&webhook->reviews.items[i].answer) &&
+            webhook->reviews.items[i].answer.elapsed_ms > limit_ms)
+            return true;
+    return false;
+}
+
 static void report_chain(DoctorReport *report, const WebhookChain *chain) {
     // clang-format off
     static const char *const effects[] = {
@@ -156,6 +164,14 @@ static void report_chain(DoctorReport *report, const WebhookChain *chain) {
         if (chain->links.items[i].webhook->timeout_seconds > fair_timeout(chain))
             fix_patch_webhook(finding, chain->links.items[i].webhook, "timeoutSeconds",
                               value_int(fair_timeout(chain)));
+    for (size_t i = 0; i < chain->links.len; i++) {
+        const DoctorWebhook *webhook = chain->links.items[i].webhook;
+        if (webhook->timeout_seconds > fair_timeout(chain) &&
+            answered_slower_than(webhook, (uint64_t)fair_timeout(chain) * 1000 / 2))
+            finding_withhold(finding,
+                             "%.*s has just needed over half that time, so speed it up first.",
+                             STR_ARG(webhook->name));
+    }
 }
 
 // The worst chain comes first.

@@ -2,6 +2,7 @@
 // are listed only by a Service's selector, and only in the Service's namespace.
 #include "data/build.h"
 #include "doctor/collect/steps.h"
+#include "doctor/evidence/pod.h"
 
 #define MAX_PODS 100
 #define MAX_WORKLOADS 500
@@ -83,8 +84,10 @@ static void fetch_availability(const BackendFetch *fetch) {
     if (!own)
         return;
     *own = (BackendFetch){fetch->collector, fetch->backend};
-    fetch_workloads(own);
     list_in_namespace(fetch, "policy/v1", "poddisruptionbudgets", &fetch->backend->budgets);
+    if (!pod_workload(fetch->collector->arena, fetch->backend->endpoints.items[0].pod).len)
+        return;
+    fetch_workloads(own);
     list_in_namespace(fetch, "autoscaling/v1", "horizontalpodautoscalers",
                       &fetch->backend->autoscalers);
 }
