@@ -10,6 +10,7 @@ from support.images import Cosign, Registry, SharedImages
 from support.installer import Installation
 from support.isolation import is_isolated, isolate
 from support.lab import Lab
+from support.mock_registry import MockRegistry
 from support.pod_cluster import PodCluster
 from support.recorder import Recorder
 from support.replicas import Site
@@ -51,6 +52,13 @@ def cosign(own_network, tmp_path_factory):
 def images(registry, cosign):
     """Signed and unsigned images in `registry`."""
     return SharedImages(registry, cosign)
+
+
+@pytest.fixture
+def mirror(registry, tmp_path):
+    """A mock in front of `registry`, which can hold requests, fail them and list them."""
+    with MockRegistry(tmp_path, upstream=registry) as own:
+        yield own
 
 
 @pytest.fixture

@@ -11,8 +11,9 @@ import signal
 from support.admission import json_patch, mutating_policy, rule, validating_policy
 from support.api import reference
 from support.certs import make_ca, make_leaf
+from support.image_policies import pod_review, signed_by
 from support.load import repeating
-from support.replicas import appending
+from support.replicas import appending, path_of
 from support.system import unique_name, wait_until
 from support.usher import review_of
 from support.wire import (CONFIG_MAPS, Wire, config_map, forbid, metrics, post, review_bytes, stamp,
@@ -97,6 +98,38 @@ def test_caches_are_updated_under_load(serve, usher, cluster):
             fresh = review_of(config_map(a="b"), namespace=cluster.namespace())
             assert "patch" in server.review("/mutate", fresh)
             server.wait_until(lambda: rounds() == "/".join([str(number)] * 4), "the caches")
+
+
+def test_images_are_fetched_and_settings_change_under_load(site, mock, images):
+    signed = [mock.copy(images.signed(layout)) for layout in ("legacy", "bundle")]
+    secret = site.api.create({**reference("v1", "Secret", "theirs", site.namespace),
+                              "type": "kubernetes.io/dockerconfigjson",
+                              "stringData": {".dockerconfigjson": '{"auths": {}}'}})
+    site.put("signed", signed_by(images.key))
+    replica = site.start(*mock.flags, "--registry-secret", secret["metadata"]["name"])
+    site.wait()
+    namespace, numbers = site.workplace(), itertools.count()
+    path = next(path_of(entry) for entry in site.entries("Validating") if "pods" in str(entry))
+
+    def is_allowed(*names, timeout="30s"):
+        review = pod_review(*names, namespace=namespace)
+        reply = replica.client.request("POST", f"{path}?timeout={timeout}", review)
+        return reply.json["response"]["allowed"]
+
+    def cached():
+        assert is_allowed(*(image.pinned for image in signed))
+
+    def late():
+        # The review is usually over before its fetch.
+        new = f"{mock.host}/new-{next(numbers)}@{signed[0].digest}"
+        assert not is_allowed(signed[0].pinned, new, timeout="2ms")
+
+    with repeating(cached, cached, late, lambda: watch(replica)):
+        for number in range(1, ROUNDS + 1):
+            before = metrics(replica)["usher_image_verifications_total"]
+            site.configure(registryPlainHttp=f"other-{number}.example")
+            wait_until(lambda: metrics(replica)["usher_image_verifications_total"] >= before + 2,
+                       "the images to be verified under the new settings")
 
 
 def test_decisions_are_recorded_under_load(serve, usher, cluster):

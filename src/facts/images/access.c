@@ -6,9 +6,6 @@
 #define KNOWN ((Fact){FACT_KNOWN})
 #define SECRET_KIND ((Gvk){STR(""), STR("v1"), STR("Secret")})
 
-// Each takes a request to the API server, and a pod may name any number.
-#define MAX_OPTIONAL_SECRETS 16
-
 typedef struct {
     ImageView *view;
     Arena *arena;
@@ -93,20 +90,15 @@ Fact image_view_add_credentials(ImageView *view, Arena *arena, const ImageAccess
                                 ImageQuery *query, Buf *skipped) {
     const ImageSettings *settings = &query->settings->settings;
     CredentialSearch search = {.view = view, .arena = arena, .query = query, .skipped = skipped};
-    size_t optional_count = 0;
+    bool has_skipped = false;
     for (size_t i = 0; i < access->secrets.len; i++) {
-        PullSecretRef secret = access->secrets.items[i];
-        optional_count += secret.is_optional;
-        if (!secret.is_optional ||
-            (settings->uses_pod_pull_secrets && optional_count <= MAX_OPTIONAL_SECRETS))
-            add_secret(&search, secret);
+        if (!access->secrets.items[i].is_optional || settings->uses_pod_pull_secrets)
+            add_secret(&search, access->secrets.items[i]);
+        else
+            has_skipped = true;
     }
-    if (optional_count > 0 && !settings->uses_pod_pull_secrets)
-        buf_add_cstr(skipped,
-                     "; the pod's imagePullSecrets are tried only with --pod-pull-secrets");
-    else if (optional_count > MAX_OPTIONAL_SECRETS)
-        buf_printf(skipped, "; only the pod's first %d imagePullSecrets were tried",
-                   MAX_OPTIONAL_SECRETS);
+    if (has_skipped)
+        buf_add_cstr(skipped, "; the pod's imagePullSecrets are tried only with --pod-pull-secrets");
     if (access->omits_own_credentials)
         return search.fact;
     // These apply to every image, so one that is missing must not stop those that are public.

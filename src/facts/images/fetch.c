@@ -11,7 +11,7 @@
 // few slow registries do not hold up the others.
 #define MAX_RUNNING_FOR_HOST 8
 #define MAX_RUNNING_SHARED 32
-#define MAX_RUNNING 128
+#define MAX_RUNNING 64
 #define MAX_QUEUED_FOR_HOST 1024
 #define MAX_QUEUED 4096
 

@@ -1,46 +1,15 @@
-// facts/images/resolver.c: the lifetimes of answers, and opening, running and closing the resolver.
+// facts/images/resolver.c: the resolver's thread, its settings and its metrics.
 #include "facts/images/internal.h"
 
 #include "host/clock.h"
 #include "host/loop.h"
 #include "host/prometheus.h"
+#include "facts/images/lifetimes.h"
 
 #include <signal.h>
 
 #define MAX_ENTRIES 10000
 #define EXPIRY_INTERVAL_MS 30000
-
-#define SECOND UINT64_C(1000)
-#define MINUTE (60 * SECOND)
-// Long enough for a burst of reviews to share a refusal, and short enough that whoever is refused,
-// signs the image and tries again does not notice.
-#define BRIEF_MS 1000
-
-// docs/registries.md has these for users.
-// clang-format off
-static const ImageLifetimes lifetimes[] = {
-    // A stale tag would pin an old image after a push.
-    [IMAGES_FOR_SERVER] = {
-        {[IMAGE_KEEP_FAILURE] = {BRIEF_MS},
-         [IMAGE_KEEP_ABSENCE] = {BRIEF_MS},
-         [IMAGE_KEEP_TAG] = {10 * SECOND, .idle_ms = BRIEF_MS, .refresh_ms = 8 * SECOND},
-         [IMAGE_KEEP_SIGNATURES] = {15 * MINUTE, .refresh_ms = 5 * MINUTE, .recent_ms = BRIEF_MS},
-         [IMAGE_KEEP_SECRET] = {10 * SECOND, .refresh_ms = 5 * SECOND, .recent_ms = BRIEF_MS}},
-        .held_ms = MINUTE},
-    // Reports never wait, so they get every answer, and every failure, only on a later round.
-    [IMAGES_FOR_CONTROLLER] = {
-        {[IMAGE_KEEP_FAILURE] = {BRIEF_MS},
-         [IMAGE_KEEP_ABSENCE] = {BRIEF_MS},
-         [IMAGE_KEEP_TAG] = {10 * SECOND, .idle_ms = 2 * SECOND},
-         [IMAGE_KEEP_SIGNATURES] = {5 * MINUTE, .recent_ms = BRIEF_MS},
-         [IMAGE_KEEP_SECRET] = {10 * SECOND, .recent_ms = BRIEF_MS}},
-        .held_ms = 5 * MINUTE, .holds_failures = true},
-    // A command describes one moment, so it asks each question once.
-    [IMAGES_FOR_COMMAND] = {
-        {[IMAGE_KEEP_FAILURE] = {BRIEF_MS}},
-        .held_ms = 10 * MINUTE, .holds_failures = true},
-};
-// clang-format on
 
 ImageTime image_time_now(void) {
     return (ImageTime){clock_monotonic_millis(), clock_unix_seconds()};
@@ -165,7 +134,7 @@ bool image_resolver_open(Arena *arena, const ImageResolverOptions *options, Imag
         resolver->cluster.stdin_is_taken = true; // by the main thread, for all that this one knows
         own->cluster = &resolver->cluster;
     }
-    resolver->cache = (ImageCache){&lifetimes[options->use], own->memory, MAX_ENTRIES};
+    resolver->cache = (ImageCache){image_lifetimes(options->use), own->memory, MAX_ENTRIES};
     linked_list_init(&resolver->inbox);
     return (arena_defer(arena, close_resolver, resolver) &&
             image_resolver_set_settings(resolver, &options->settings)) ||

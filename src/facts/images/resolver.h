@@ -7,7 +7,7 @@
 //
 //   question.c  makes a query (query.c) of a question, with the credentials from access.c
 //   review.c    answers one review's queries
-//   cache.c     what is kept, and for how long
+//   cache.c     what is kept, for the times in lifetimes.c
 //   task.c      the steps of one query: the tag, the signatures, and their verification
 //   fetch.c     the fetches in flight, which tasks share; transfer.c runs one
 //   client.c    a review for code that may block
@@ -21,7 +21,7 @@
 
 typedef struct ImageResolver ImageResolver;
 
-// Who asks decides how long an answer is kept: see facts/images/resolver.c.
+// Who asks decides how long an answer is kept: see facts/images/lifetimes.c.
 typedef enum {
     IMAGES_FOR_SERVER,
     IMAGES_FOR_CONTROLLER,

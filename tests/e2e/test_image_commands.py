@@ -1,0 +1,160 @@
+"""The commands and the controller that ask registries for their policies."""
+
+import json
+import threading
+
+from support.admission import kyverno_policy
+from support.controller import Controller, ControllerAccount
+from support.controller import rule as grant
+from support.engines import serving
+from support.image_policies import PODS, linux_only, pod_review, pod_with, signed_by
+from support.mock_registry import PASS, status
+from support.reports import (AUDIT_PODS, WGPOLICY, WRITE_REPORTS, findings, report_crds,
+                             report_metric, report_reference)
+from support.system import Process, wait_until
+from support.usher import find_usher, usher_environment
+
+UNPINNED = {"mutateDigest": False, "verifyDigest": False}
+
+
+def in_background(usher, *args):
+    return Process([find_usher(), *args], usher.folder / "output", usher_environment())
+
+
+# ---- With no cluster ----
+
+def test_check_asks_only_when_online_and_a_context_comes_first(usher, mock):
+    linux, windows = mock.push(), mock.push(config={"os": "windows"})
+    flags = ["-p", usher.write("p.yaml", linux_only()), *mock.flags]
+    assert "--online" in usher.run("check", *flags, "-", stdin=pod_with(linux), status=1).stdout
+    context = usher.write("context.yaml", {
+        "apiVersion": "cli.kyverno.io/v1alpha1", "kind": "Context",
+        "spec": {"images": [{"image": str(windows), "config": {"os": "linux"}}]}})
+    usher.run("check", "--online", *flags, "--with", context, "-", stdin=pod_with(windows))
+    assert not mock.asked
+    pods = usher.write("pods.yaml", pod_with(linux), pod_with(windows), pod_with(linux, windows))
+    results = usher.check("--online", *flags, pods)
+    assert [each["allowed"] for each in results] == [True, False, False]
+    assert len(mock.paths()) == len(set(mock.paths()))
+
+
+def test_check_fetches_the_images_of_an_object_side_by_side(usher, mock, images):
+    signed = [mock.copy(images.signed("legacy")) for _ in range(3)]
+    tags, signatures = mock.hold("HEAD .*/v1$"), mock.hold(r"\.sig$")
+    check = in_background(usher, "check", "--online", *mock.flags, "-o", "json", "-p",
+                          usher.write("p.yaml", signed_by(images.key)),
+                          usher.write("pod.yaml", pod_with(*signed)))
+    for held in tags, signatures:
+        held.wait_for(3)
+        held.release()
+    assert check.popen.wait() == 0, check.log
+    assert all(image.pinned in check.log for image in signed)
+
+
+def test_eval_test_and_explain_go_online_too(usher, mock):
+    image, windows = mock.push_index(), mock.push(config={"os": "windows"})
+    online = ["--online", *mock.flags]
+    found = json.loads(usher.run("eval", "--dialect", "kyverno", *online,
+                                 f"image.GetMetadata('{image}')").stdout)
+    assert len(found.pop("imageIndex")["manifests"]) == 2 and found.pop("manifest")["layers"]
+    assert found.pop("config")["architecture"] == "amd64"
+    assert found == {"image": str(image), "resolvedImage": image.pinned, "registry": mock.host,
+                     "repository": image.path, "identifier": "v1", "tag": "v1",
+                     "digest": image.digest}
+
+    policy = usher.write("tests/policy.yaml", linux_only())
+    usher.write("tests/test.yaml", {
+        "apiVersion": "usher.internal/v1", "kind": "PolicyTest",
+        "tests": [{"name": "linux", "object": pod_with(image), "expect": {"allowed": True}}]})
+    assert "--online" in usher.run("test", "tests", status=1).stdout
+    usher.run("test", "tests", *online)
+    assert "not for Linux" in usher.run("explain", "--with", policy, *online, "-",
+                                        stdin=pod_with(windows), status=1).stdout
+
+
+def test_one_review_gets_one_digest_for_a_tag_that_moves(usher, mock):
+    image, moved = mock.push(), threading.Event()
+
+    def move(_request):
+        mock.push(image.path)
+        moved.set()
+        return PASS
+
+    mock.on("/blobs/", move, times=1)
+    # A namespaced policy does not get these credentials, so it resolves the tag for itself.
+    config = usher.write("config.json", {"auths": {mock.host: {"username": "u", "password": "p"}}})
+    same = [{"expression": f"image.GetMetadata('{image}').digest == '{image.digest}'"}]
+    later = [{"name": "after", "expression": f"image.GetMetadata('{mock.push()}').tag != ''"}]
+    slow = mock.hold(f"HEAD /v2/(?!{image.path})")
+    policies = usher.write(
+        "p.yaml", kyverno_policy("Validating", "a", PODS, validations=same),
+        kyverno_policy("Validating", "b", PODS, "default", matchConditions=later, validations=same))
+    check = in_background(usher, "check", "--online", *mock.flags, "--registry-config", config,
+                          "-p", policies, usher.write("pod.yaml", pod_with(image)))
+    wait_until(moved.is_set, "the tag to be moved")
+    slow.release()
+    assert check.popen.wait() == 0, check.log
+    assert len(mock.paths(f"HEAD /v2/{image.path}/manifests/v1")) == 2
+
+
+def test_a_broken_docker_config_stops_only_what_asks_a_registry(serve, usher, mock):
+    broken = {"DOCKER_CONFIG": usher.write("docker/config.json", "{").parent}
+    policy = usher.write("p.yaml", linux_only())
+    server = serve("-p", policy, *mock.flags, env=broken)
+    response = server.review("/validate", pod_review(mock.push()))
+    assert "config.json" in response["status"]["message"]
+
+
+# ---- Stored objects ----
+
+def test_audit_asks_ahead_and_tells_an_error_from_no_signature(usher, mock, images, cluster, space):
+    signed = mock.copy(images.signed("legacy"))
+    unsigned, unknown = [mock.push() for _ in range(4)], mock.copy(signed)
+    for number, image in enumerate([signed, *unsigned, unknown]):
+        cluster.api.create(pod_with(image, name=f"pod-{number}", namespace=space))
+    mock.on(rf"{unknown.path}/.*\.sig$", status(500))
+    held = mock.hold(f"HEAD /v2/(?!{signed.path})")
+    policy = signed_by(images.key, validationConfigurations=UNPINNED, failurePolicy="Ignore",
+                       autogen={"podControllers": {"controllers": []}})
+    audit = in_background(usher, "audit", "--kubeconfig", cluster.kubeconfig, "-n", space,
+                          *mock.flags, "-p", usher.write("p.yaml", policy))
+    held.wait_for(5)
+    held.release()
+    assert audit.popen.wait() == 2, audit.log
+    print(audit.log)
+    assert audit.log.count("not signed") == 4 and "500" in audit.log
+
+
+def test_reports_wait_for_no_registry_and_try_again(usher, mock, images, cluster, space):
+    signed, unknown = (mock.copy(images.signed("legacy")) for _ in range(2))
+    unsigned = mock.copy(signed, signatures=False)
+    for name, image in {"signed": signed, "unsigned": unsigned, "unknown": unknown}.items():
+        cluster.api.create(pod_with(image, name=name, namespace=space))
+    held = mock.hold("HEAD")
+    mock.on(rf"{unknown.path}/.*\.sig$", status(500))
+    policy = signed_by(images.key, validationConfigurations=UNPINNED,
+                       autogen={"podControllers": {"controllers": []}})
+    rules = [*WRITE_REPORTS, *AUDIT_PODS, grant("", "namespaces", "get list watch")]
+
+    def wait_for(*wanted):
+        def has_them():
+            reply = cluster.api.try_get(report_reference(account, space))
+            return reply.ok and findings(reply.json) == sorted(wanted)
+        controller.wait_until(has_them, f"the results {wanted}")
+
+    with serving(cluster, *report_crds(WGPOLICY)), ControllerAccount(cluster, rules) as account, \
+        Controller(usher.folder, "--reports", *account.flags, *mock.flags, "-p",
+                   usher.write("p.yaml", policy), "--namespace-selector",
+                   f"kubernetes.io/metadata.name={space}") as controller:
+        held.wait_for(3)
+        assert report_metric(controller, "report_pending_objects") == 3
+        held.release()
+        wait_for("error signed Pod/unknown", "fail signed Pod/unsigned")
+        mock.clear_rules()
+        mock.copy_signatures(signed, unsigned.path)
+        cluster.api.patch(pod_with(name="unsigned", namespace=space),
+                          {"metadata": {"labels": {"scan": "again"}}})
+        wait_for()
+        held = mock.hold()
+        cluster.api.create(pod_with(mock.push(), name="last", namespace=space))
+        held.wait_for(1)
