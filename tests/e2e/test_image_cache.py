@@ -27,10 +27,10 @@ PATIENT = "/validate?timeout=30s"
 
 
 @pytest.fixture
-def start(serve, usher, mock):
-    """start(*documents, flags=...) gives a server that may reach the mock."""
+def start(serve, usher, mirror):
+    """start(*documents, flags=...) gives a server that may reach the mirror."""
     def started(*documents, flags=()):
-        return serve("-p", usher.write("policy.yaml", *documents), *mock.flags, *flags)
+        return serve("-p", usher.write("policy.yaml", *documents), *mirror.flags, *flags)
     return started
 
 
@@ -51,28 +51,28 @@ def response_of(wire):
     return reply.json["response"]
 
 
-def secret_for(mock, name, namespace, password=PASSWORD):
-    config = {"auths": {mock.host: {"username": USER, "password": password}}}
+def secret_for(mirror, name, namespace, password=PASSWORD):
+    config = {"auths": {mirror.host: {"username": USER, "password": password}}}
     return {**reference("v1", "Secret", name, namespace), "type": "kubernetes.io/dockerconfigjson",
             "stringData": {".dockerconfigjson": json.dumps(config)}}
 
 
-def wait_for_brief_answers_to_end(server, mock):
+def wait_for_brief_answers_to_end(server, mirror):
     """A missing image is asked about again once its absence has ended."""
     missing = unique_name("missing")
-    wait_until(lambda: refusal(server, pod_review(f"{mock.host}/{missing}"))
-               and len(mock.paths(f"HEAD /v2/{missing}/")) > 1, "an absence to end")
+    wait_until(lambda: refusal(server, pod_review(f"{mirror.host}/{missing}"))
+               and len(mirror.paths(f"HEAD /v2/{missing}/")) > 1, "an absence to end")
 
 
 # ---- Sharing ----
 
-def test_200_pods_of_a_new_image_cost_one_verification(start, mock, images, cosign):
-    one, many = (mock.copy(images.signed("bundle")) for _ in range(2))
+def test_200_pods_of_a_new_image_cost_one_verification(start, mirror, images, cosign):
+    one, many = (mirror.copy(images.signed("bundle")) for _ in range(2))
     server = start(signed_by(images.key, cosign.public_key("theirs")), flags=["--threads", 3])
 
     def admit(image, count):
         for path, asked, pattern in ("/mutate", image, "HEAD"), ("/validate", image.pinned, "GET"):
-            held = mock.hold(f"{pattern} /v2/{image.path}/")
+            held = mirror.hold(f"{pattern} /v2/{image.path}/")
             with contextlib.ExitStack() as stack:
                 wires = [send(stack, server, pod_review(asked), f"{path}?timeout=30s")
                          for _ in range(count)]
@@ -82,19 +82,19 @@ def test_200_pods_of_a_new_image_cost_one_verification(start, mock, images, cosi
             assert all(response["allowed"] for response in responses), responses[0]
             assert path == "/validate" or all(
                 patch_of(response)[0]["value"] == image.pinned for response in responses)
-        return sorted(path.replace(image.path, "") for path in mock.paths(image.path))
+        return sorted(path.replace(image.path, "") for path in mirror.paths(image.path))
 
     alone = admit(one, 1)
     assert len(alone) == len(set(alone)), "neither a phase nor a signer repeats a request"
     assert admit(many, 200) == alone
     counts = metrics(server)
-    assert counts[VERIFICATIONS] == 4 and counts["usher_registry_requests_total"] == len(mock.asked)
+    assert counts[VERIFICATIONS] == 4 and counts["usher_registry_requests_total"] == len(mirror.asked)
 
 
-def test_images_are_fetched_side_by_side_but_only_a_few_from_each_host(start, mock, registry):
-    server, held = start(linux_only(), flags=registry.flags), mock.hold()
+def test_images_are_fetched_side_by_side_but_only_a_few_from_each_host(start, mirror, registry):
+    server, held = start(linux_only(), flags=registry.flags), mirror.hold()
     with contextlib.ExitStack() as stack:
-        wire = send(stack, server, pod_review(*(mock.push() for _ in range(12))))
+        wire = send(stack, server, pod_review(*(mirror.push() for _ in range(12))))
         held.wait_for(8)
         wait_for_metric(server, "usher_image_fetches_queued", 4)
         assert not refusal(server, pod_review(registry.push()))
@@ -103,18 +103,18 @@ def test_images_are_fetched_side_by_side_but_only_a_few_from_each_host(start, mo
         assert response_of(wire)["allowed"]
 
 
-def test_a_pod_with_too_many_images_is_refused_even_under_ignore(start, mock, images):
+def test_a_pod_with_too_many_images_is_refused_even_under_ignore(start, mirror, images):
     server = start(signed_by(images.key, failurePolicy="Ignore"))
-    signed = mock.copy(images.signed("legacy"))
+    signed = mirror.copy(images.signed("legacy"))
     names = [f"{signed.repository}:v{n}@{signed.digest}" for n in range(100)]
     assert not refusal(server, pod_review(*names))
-    assert "at most 100 images" in refusal(server, pod_review(*names, mock.push().pinned))
+    assert "at most 100 images" in refusal(server, pod_review(*names, mirror.push().pinned))
 
 
 # ---- What is kept ----
 
-def test_a_hit_asks_nothing_and_skips_no_part_of_the_policy(start, mock, images, cosign):
-    image = mock.copy(images.signed("legacy")).pinned
+def test_a_hit_asks_nothing_and_skips_no_part_of_the_policy(start, mirror, images, cosign):
+    image = mirror.copy(images.signed("legacy")).pinned
     policy = signed_by(cosign.public_key("theirs"), images.key)
     policy["spec"]["validations"].append(
         {"expression": "!('bad' in object.metadata.labels)", "message": "labelled bad"})
@@ -122,76 +122,76 @@ def test_a_hit_asks_nothing_and_skips_no_part_of_the_policy(start, mock, images,
         {"name": "theirs", "expression": "'theirs' in object.metadata.labels"}])
     server = start(policy, theirs)
     assert not refusal(server, pod_review(image))
-    asked, before = len(mock.asked), metrics(server)
-    wait_for_brief_answers_to_end(server, mock)
+    asked, before = len(mirror.asked), metrics(server)
+    wait_for_brief_answers_to_end(server, mirror)
     # The first signer has not signed, but that costs nothing while the second has.
     assert not refusal(server, pod_review(image))
-    assert len(mock.paths("/v2/(?!missing)")) == asked
+    assert len(mirror.paths("/v2/(?!missing)")) == asked
     assert metrics(server)[VERIFICATIONS] == before[VERIFICATIONS]
     assert "labelled bad" in refusal(server, pod_review(image, bad="yes"))
     assert "not signed" in refusal(server, pod_review(image, theirs="yes"))
 
 
 @pytest.mark.parametrize("signer", [None, "theirs"])
-def test_a_signature_that_is_pushed_after_a_refusal_is_found(start, mock, images, cosign, signer):
-    image = mock.copy(images.signed("legacy"), signatures=bool(signer))
+def test_a_signature_that_is_pushed_after_a_refusal_is_found(start, mirror, images, cosign, signer):
+    image = mirror.copy(images.signed("legacy"), signatures=bool(signer))
     server = start(signed_by(cosign.public_key("theirs") if signer else images.key))
     assert "not signed" in refusal(server, pod_review(image.pinned))
     if signer:
         cosign.sign(images.registry.copy(image, image.path, signatures=False), "bundle", signer)
     else:
-        mock.copy_signatures(images.signed("legacy"), image.path)
+        mirror.copy_signatures(images.signed("legacy"), image.path)
     wait_until(lambda: not refusal(server, pod_review(image.pinned)), "the new signature")
 
 
-def test_old_signatures_outlast_an_outage_but_prove_no_absence(start, mock, images, cosign):
-    image = mock.copy(images.signed("legacy")).pinned
+def test_old_signatures_outlast_an_outage_but_prove_no_absence(start, mirror, images, cosign):
+    image = mirror.copy(images.signed("legacy")).pinned
     theirs = signed_by(cosign.public_key("theirs"), name="theirs", matchConditions=[
         {"name": "theirs", "expression": "'theirs' in object.metadata.labels"}])
     server = start(signed_by(images.key), theirs)
     assert "not signed" in refusal(server, pod_review(image, theirs="yes"))
-    mock.on("", status(403))
+    mirror.on("", status(403))
     message = wait_until(lambda: "403" in (said := refusal(server, pod_review(image, theirs="yes")))
                          and said, "the signatures to be fetched again")
     assert "not signed" not in message and "Policy signed" not in message
     assert not refusal(server, pod_review(image))
 
 
-def test_a_moved_tag_is_noticed(start, mock):
-    image, server = mock.push(), start(linux_only())
+def test_a_moved_tag_is_noticed(start, mirror):
+    image, server = mirror.push(), start(linux_only())
     assert not refusal(server, pod_review(image))
-    mock.push(image.path, config={"os": "windows"})
-    wait_for_brief_answers_to_end(server, mock)
+    mirror.push(image.path, config={"os": "windows"})
+    wait_for_brief_answers_to_end(server, mirror)
     assert "not for Linux" in refusal(server, pod_review(image))
 
 
 # ---- A slow registry ----
 
 def test_a_slow_registry_is_named_in_time_and_the_retry_finds_its_answer(
-        start, mock, images, cluster, space):
-    image = mock.copy(images.signed("bundle"))
+        start, mirror, images, cluster, space):
+    image = mirror.copy(images.signed("bundle"))
     server = start(signed_by(images.key), flags=["--kubeconfig", cluster.kubeconfig])
     only_here = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": space}}}
-    pod, held = pod_with(image, namespace=space), mock.hold()
+    pod, held = pod_with(image, namespace=space), mirror.hold()
     with in_force(cluster, server.configuration("Mutating", PODS, timeoutSeconds=2, **only_here),
                   server.configuration("Validating", PODS, **only_here)):
         message = cluster.api.dry_run(pod).message
-        assert f"the registry {mock.host} did not answer in time" in message
+        assert f"the registry {mirror.host} did not answer in time" in message
         assert server.client.answers("/readyz")
         held.release()
         wait_for_metric(server, IN_FLIGHT, 0)
-        mock.hold("HEAD")
+        mirror.hold("HEAD")
         reply = cluster.api.dry_run(pod)
     assert reply.ok and reply.json["spec"]["containers"][0]["image"] == image.pinned, reply.text
 
 
-def test_all_the_steps_of_a_late_answer_are_finished_for_the_retry(start, mock, images):
-    image, held = mock.copy(images.signed("legacy")), mock.hold()
+def test_all_the_steps_of_a_late_answer_are_finished_for_the_retry(start, mirror, images):
+    image, held = mirror.copy(images.signed("legacy")), mirror.hold()
     unpinned = {"mutateDigest": False, "verifyDigest": False}
     server = start(signed_by(images.key, validationConfigurations=unpinned))
     with contextlib.ExitStack() as stack:
         late = response_of(send(stack, server, pod_review(image), "/validate?timeout=100ms"))
-    assert mock.host in late["status"]["message"] and "not signed" not in late["status"]["message"]
+    assert mirror.host in late["status"]["message"] and "not signed" not in late["status"]["message"]
     held.release()
     wait_for_metric(server, VERIFICATIONS, 1)
     misses = metrics(server)[MISSES]
@@ -199,21 +199,21 @@ def test_all_the_steps_of_a_late_answer_are_finished_for_the_retry(start, mock, 
     assert metrics(server)[MISSES] == misses
 
 
-def test_waiting_reviews_leave_room_for_the_others(start, mock):
-    cached, slow = mock.push(), mock.push()
+def test_waiting_reviews_leave_room_for_the_others(start, mirror):
+    cached, slow = mirror.push(), mirror.push()
     limits = ["--max-connections", 12, "--max-body", "1Mi", "--max-bodies-in-flight", "1Mi"]
     server = start(linux_only(), *forbid("bad"), flags=["--threads", 1, *limits])
     assert not refusal(server, pod_review(cached.pinned))
-    held, large = mock.hold(), pod_review(slow)
+    held, large = mirror.hold(), pod_review(slow)
     large["request"]["object"]["metadata"]["annotations"] = {"filler": "x" * 700_000}
     with contextlib.ExitStack() as stack:
         # It has most of the memory for bodies, so it gives that up early.
-        assert mock.host in response_of(send(stack, server, large))["status"]["message"]
+        assert mirror.host in response_of(send(stack, server, large))["status"]["message"]
     with contextlib.ExitStack() as stack:
         waiting = [send(stack, server, pod_review(slow)) for _ in range(6)]
         wait_for_metric(server, WAITING, 6)
         extra = send(stack, server, pod_review(slow))
-        assert mock.host in response_of(extra)["status"]["message"]
+        assert mirror.host in response_of(extra)["status"]["message"]
         assert extra.ask(post(review_bytes(900_000))).json["response"]["allowed"]
         assert not refusal(server, pod_review(cached.pinned))
         assert metrics(server)[WAITING] == 6
@@ -221,10 +221,10 @@ def test_waiting_reviews_leave_room_for_the_others(start, mock):
         assert all(response_of(wire)["allowed"] for wire in waiting)
 
 
-def test_it_stops_with_fetches_in_flight(start, mock):
-    server, held = start(linux_only()), mock.hold()
-    many = pod_review(*(f"{mock.host}/app:v{n}" for n in range(20)))
-    assert mock.host in refusal(server, many, "/validate?timeout=100ms")
+def test_it_stops_with_fetches_in_flight(start, mirror):
+    server, held = start(linux_only()), mirror.hold()
+    many = pod_review(*(f"{mirror.host}/app:v{n}" for n in range(20)))
+    assert mirror.host in refusal(server, many, "/validate?timeout=100ms")
     with contextlib.ExitStack() as stack:
         send(stack, server, many)
         wait_for_metric(server, WAITING, 1)
@@ -235,7 +235,7 @@ def test_it_stops_with_fetches_in_flight(start, mock):
         assert server.stop() == 0
 
 
-def test_nothing_is_started_until_a_policy_asks(start, mock):
+def test_nothing_is_started_until_a_policy_asks(start, mirror):
     def threads():
         with open(f"/proc/{server.popen.pid}/status") as lines:
             return next(int(line.split()[1]) for line in lines if line.startswith("Threads:"))
@@ -245,17 +245,17 @@ def test_nothing_is_started_until_a_policy_asks(start, mock):
     with Wire(server) as wire:
         assert wire.ask(post(review_bytes())).ok
     assert threads() == before and metrics(server)["usher_image_cache_bytes"] == 0
-    assert not refusal(server, pod_review(mock.push()))
+    assert not refusal(server, pod_review(mirror.push()))
     assert threads() == before + 1
 
 
 # ---- Credentials ----
 
-def test_one_tenant_cannot_read_through_the_secret_of_another(start, mock, cluster):
-    image, (ours, theirs) = mock.push().pinned, (cluster.namespace() for _ in range(2))
-    cluster.api.create(secret_for(mock, "pull", ours))
-    cluster.api.create(secret_for(mock, "pull", theirs, "a-wrong-password"))
-    mock.auth = "basic"
+def test_one_tenant_cannot_read_through_the_secret_of_another(start, mirror, cluster):
+    image, (ours, theirs) = mirror.push().pinned, (cluster.namespace() for _ in range(2))
+    cluster.api.create(secret_for(mirror, "pull", ours))
+    cluster.api.create(secret_for(mirror, "pull", theirs, "a-wrong-password"))
+    mirror.auth = "basic"
 
     def refusal_in(namespace, *secrets):
         return refusal(server, pod_review(image, namespace=namespace, secrets=secrets))
@@ -270,15 +270,15 @@ def test_one_tenant_cannot_read_through_the_secret_of_another(start, mock, clust
                              "the permission")
         assert f"{theirs}/pull" in message and ours not in message
         assert "401" in refusal_in(theirs)
-        cluster.api.apply(secret_for(mock, "pull", theirs))
+        cluster.api.apply(secret_for(mirror, "pull", theirs))
         wait_until(lambda: not refusal_in(theirs, "pull"), "the rotated Secret")
     for secret in PASSWORD, "a-wrong-password", basic(USER, PASSWORD).split()[1]:
         assert secret not in server.log + message
 
 
-def test_with_no_cluster_secrets_come_from_files(start, usher, mock):
-    image, mock.auth = mock.push(), "bearer"
-    given = usher.write("secret.yaml", secret_for(mock, "pull", "team"))
+def test_with_no_cluster_secrets_come_from_files(start, usher, mirror):
+    image, mirror.auth = mirror.push(), "bearer"
+    given = usher.write("secret.yaml", secret_for(mirror, "pull", "team"))
     server = start(linux_only(), flags=["--with", given, "--pod-pull-secrets"])
     assert not refusal(server, pod_review(image, namespace="team", secrets=["pull"]))
     assert "other/pull was not given with --with" in refusal(

@@ -23,25 +23,25 @@ def in_background(usher, *args):
 
 # ---- With no cluster ----
 
-def test_check_asks_only_when_online_and_a_context_comes_first(usher, mock):
-    linux, windows = mock.push(), mock.push(config={"os": "windows"})
-    flags = ["-p", usher.write("p.yaml", linux_only()), *mock.flags]
+def test_check_asks_only_when_online_and_a_context_comes_first(usher, mirror):
+    linux, windows = mirror.push(), mirror.push(config={"os": "windows"})
+    flags = ["-p", usher.write("p.yaml", linux_only()), *mirror.flags]
     assert "--online" in usher.run("check", *flags, "-", stdin=pod_with(linux), status=1).stdout
     context = usher.write("context.yaml", {
         "apiVersion": "cli.kyverno.io/v1alpha1", "kind": "Context",
         "spec": {"images": [{"image": str(windows), "config": {"os": "linux"}}]}})
     usher.run("check", "--online", *flags, "--with", context, "-", stdin=pod_with(windows))
-    assert not mock.asked
+    assert not mirror.asked
     pods = usher.write("pods.yaml", pod_with(linux), pod_with(windows), pod_with(linux, windows))
     results = usher.check("--online", *flags, pods)
     assert [each["allowed"] for each in results] == [True, False, False]
-    assert len(mock.paths()) == len(set(mock.paths()))
+    assert len(mirror.paths()) == len(set(mirror.paths()))
 
 
-def test_check_fetches_the_images_of_an_object_side_by_side(usher, mock, images):
-    signed = [mock.copy(images.signed("legacy")) for _ in range(3)]
-    tags, signatures = mock.hold("HEAD .*/v1$"), mock.hold(r"\.sig$")
-    check = in_background(usher, "check", "--online", *mock.flags, "-o", "json", "-p",
+def test_check_fetches_the_images_of_an_object_side_by_side(usher, mirror, images):
+    signed = [mirror.copy(images.signed("legacy")) for _ in range(3)]
+    tags, signatures = mirror.hold("HEAD .*/v1$"), mirror.hold(r"\.sig$")
+    check = in_background(usher, "check", "--online", *mirror.flags, "-o", "json", "-p",
                           usher.write("p.yaml", signed_by(images.key)),
                           usher.write("pod.yaml", pod_with(*signed)))
     for held in tags, signatures:
@@ -51,14 +51,14 @@ def test_check_fetches_the_images_of_an_object_side_by_side(usher, mock, images)
     assert all(image.pinned in check.log for image in signed)
 
 
-def test_eval_test_and_explain_go_online_too(usher, mock):
-    image, windows = mock.push_index(), mock.push(config={"os": "windows"})
-    online = ["--online", *mock.flags]
+def test_eval_test_and_explain_go_online_too(usher, mirror):
+    image, windows = mirror.push_index(), mirror.push(config={"os": "windows"})
+    online = ["--online", *mirror.flags]
     found = json.loads(usher.run("eval", "--dialect", "kyverno", *online,
                                  f"image.GetMetadata('{image}')").stdout)
     assert len(found.pop("imageIndex")["manifests"]) == 2 and found.pop("manifest")["layers"]
     assert found.pop("config")["architecture"] == "amd64"
-    assert found == {"image": str(image), "resolvedImage": image.pinned, "registry": mock.host,
+    assert found == {"image": str(image), "resolvedImage": image.pinned, "registry": mirror.host,
                      "repository": image.path, "identifier": "v1", "tag": "v1",
                      "digest": image.digest}
 
@@ -72,52 +72,52 @@ def test_eval_test_and_explain_go_online_too(usher, mock):
                                         stdin=pod_with(windows), status=1).stdout
 
 
-def test_one_review_gets_one_digest_for_a_tag_that_moves(usher, mock):
-    image, moved = mock.push(), threading.Event()
+def test_one_review_gets_one_digest_for_a_tag_that_moves(usher, mirror):
+    image, moved = mirror.push(), threading.Event()
 
     def move(_request):
-        mock.push(image.path)
+        mirror.push(image.path)
         moved.set()
         return PASS
 
-    mock.on("/blobs/", move, times=1)
+    mirror.on("/blobs/", move, times=1)
     # A namespaced policy does not get these credentials, so it resolves the tag for itself.
-    config = usher.write("config.json", {"auths": {mock.host: {"username": "u", "password": "p"}}})
+    config = usher.write("config.json", {"auths": {mirror.host: {"username": "u", "password": "p"}}})
     same = [{"expression": f"image.GetMetadata('{image}').digest == '{image.digest}'"}]
-    later = [{"name": "after", "expression": f"image.GetMetadata('{mock.push()}').tag != ''"}]
-    slow = mock.hold(f"HEAD /v2/(?!{image.path})")
+    later = [{"name": "after", "expression": f"image.GetMetadata('{mirror.push()}').tag != ''"}]
+    slow = mirror.hold(f"HEAD /v2/(?!{image.path})")
     policies = usher.write(
         "p.yaml", kyverno_policy("Validating", "a", PODS, validations=same),
         kyverno_policy("Validating", "b", PODS, "default", matchConditions=later, validations=same))
-    check = in_background(usher, "check", "--online", *mock.flags, "--registry-config", config,
+    check = in_background(usher, "check", "--online", *mirror.flags, "--registry-config", config,
                           "-p", policies, usher.write("pod.yaml", pod_with(image)))
     wait_until(moved.is_set, "the tag to be moved")
     slow.release()
     assert check.popen.wait() == 0, check.log
-    assert len(mock.paths(f"HEAD /v2/{image.path}/manifests/v1")) == 2
+    assert len(mirror.paths(f"HEAD /v2/{image.path}/manifests/v1")) == 2
 
 
-def test_a_broken_docker_config_stops_only_what_asks_a_registry(serve, usher, mock):
+def test_a_broken_docker_config_stops_only_what_asks_a_registry(serve, usher, mirror):
     broken = {"DOCKER_CONFIG": usher.write("docker/config.json", "{").parent}
     policy = usher.write("p.yaml", linux_only())
-    server = serve("-p", policy, *mock.flags, env=broken)
-    response = server.review("/validate", pod_review(mock.push()))
+    server = serve("-p", policy, *mirror.flags, env=broken)
+    response = server.review("/validate", pod_review(mirror.push()))
     assert "config.json" in response["status"]["message"]
 
 
 # ---- Stored objects ----
 
-def test_audit_asks_ahead_and_tells_an_error_from_no_signature(usher, mock, images, cluster, space):
-    signed = mock.copy(images.signed("legacy"))
-    unsigned, unknown = [mock.push() for _ in range(4)], mock.copy(signed)
+def test_audit_asks_ahead_and_tells_an_error_from_no_signature(usher, mirror, images, cluster, space):
+    signed = mirror.copy(images.signed("legacy"))
+    unsigned, unknown = [mirror.push() for _ in range(4)], mirror.copy(signed)
     for number, image in enumerate([signed, *unsigned, unknown]):
         cluster.api.create(pod_with(image, name=f"pod-{number}", namespace=space))
-    mock.on(rf"{unknown.path}/.*\.sig$", status(500))
-    held = mock.hold(f"HEAD /v2/(?!{signed.path})")
+    mirror.on(rf"{unknown.path}/.*\.sig$", status(500))
+    held = mirror.hold(f"HEAD /v2/(?!{signed.path})")
     policy = signed_by(images.key, validationConfigurations=UNPINNED, failurePolicy="Ignore",
                        autogen={"podControllers": {"controllers": []}})
     audit = in_background(usher, "audit", "--kubeconfig", cluster.kubeconfig, "-n", space,
-                          *mock.flags, "-p", usher.write("p.yaml", policy))
+                          *mirror.flags, "-p", usher.write("p.yaml", policy))
     held.wait_for(5)
     held.release()
     assert audit.popen.wait() == 2, audit.log
@@ -125,13 +125,13 @@ def test_audit_asks_ahead_and_tells_an_error_from_no_signature(usher, mock, imag
     assert audit.log.count("not signed") == 4 and "500" in audit.log
 
 
-def test_reports_wait_for_no_registry_and_try_again(usher, mock, images, cluster, space):
-    signed, unknown = (mock.copy(images.signed("legacy")) for _ in range(2))
-    unsigned = mock.copy(signed, signatures=False)
+def test_reports_wait_for_no_registry_and_try_again(usher, mirror, images, cluster, space):
+    signed, unknown = (mirror.copy(images.signed("legacy")) for _ in range(2))
+    unsigned = mirror.copy(signed, signatures=False)
     for name, image in {"signed": signed, "unsigned": unsigned, "unknown": unknown}.items():
         cluster.api.create(pod_with(image, name=name, namespace=space))
-    held = mock.hold("HEAD")
-    mock.on(rf"{unknown.path}/.*\.sig$", status(500))
+    held = mirror.hold("HEAD")
+    mirror.on(rf"{unknown.path}/.*\.sig$", status(500))
     policy = signed_by(images.key, validationConfigurations=UNPINNED,
                        autogen={"podControllers": {"controllers": []}})
     rules = [*WRITE_REPORTS, *AUDIT_PODS, grant("", "namespaces", "get list watch")]
@@ -143,18 +143,18 @@ def test_reports_wait_for_no_registry_and_try_again(usher, mock, images, cluster
         controller.wait_until(has_them, f"the results {wanted}")
 
     with serving(cluster, *report_crds(WGPOLICY)), ControllerAccount(cluster, rules) as account, \
-        Controller(usher.folder, "--reports", *account.flags, *mock.flags, "-p",
+        Controller(usher.folder, "--reports", *account.flags, *mirror.flags, "-p",
                    usher.write("p.yaml", policy), "--namespace-selector",
                    f"kubernetes.io/metadata.name={space}") as controller:
         held.wait_for(3)
         assert report_metric(controller, "report_pending_objects") == 3
         held.release()
         wait_for("error signed Pod/unknown", "fail signed Pod/unsigned")
-        mock.clear_rules()
-        mock.copy_signatures(signed, unsigned.path)
+        mirror.clear_rules()
+        mirror.copy_signatures(signed, unsigned.path)
         cluster.api.patch(pod_with(name="unsigned", namespace=space),
                           {"metadata": {"labels": {"scan": "again"}}})
         wait_for()
-        held = mock.hold()
-        cluster.api.create(pod_with(mock.push(), name="last", namespace=space))
+        held = mirror.hold()
+        cluster.api.create(pod_with(mirror.push(), name="last", namespace=space))
         held.wait_for(1)

@@ -100,13 +100,13 @@ def test_caches_are_updated_under_load(serve, usher, cluster):
             server.wait_until(lambda: rounds() == "/".join([str(number)] * 4), "the caches")
 
 
-def test_images_are_fetched_and_settings_change_under_load(site, mock, images):
-    signed = [mock.copy(images.signed(layout)) for layout in ("legacy", "bundle")]
+def test_images_are_fetched_and_settings_change_under_load(site, mirror, images):
+    signed = [mirror.copy(images.signed(layout)) for layout in ("legacy", "bundle")]
     secret = site.api.create({**reference("v1", "Secret", "theirs", site.namespace),
                               "type": "kubernetes.io/dockerconfigjson",
                               "stringData": {".dockerconfigjson": '{"auths": {}}'}})
     site.put("signed", signed_by(images.key))
-    replica = site.start(*mock.flags, "--registry-secret", secret["metadata"]["name"])
+    replica = site.start(*mirror.flags, "--registry-secret", secret["metadata"]["name"])
     site.wait()
     namespace, numbers = site.workplace(), itertools.count()
     path = next(path_of(entry) for entry in site.entries("Validating") if "pods" in str(entry))
@@ -121,7 +121,7 @@ def test_images_are_fetched_and_settings_change_under_load(site, mock, images):
 
     def late():
         # The review is usually over before its fetch.
-        new = f"{mock.host}/new-{next(numbers)}@{signed[0].digest}"
+        new = f"{mirror.host}/new-{next(numbers)}@{signed[0].digest}"
         assert not is_allowed(signed[0].pinned, new, timeout="2ms")
 
     with repeating(cached, cached, late, lambda: watch(replica)):
