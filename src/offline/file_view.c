@@ -496,6 +496,5 @@ ClusterView file_view(FileView *state) {
         .look_up = view_look_up,
         .custom_resource = view_custom_resource,
         .image = view_image_or_ask,
-        .pending = state->registries.pending,
     };
 }

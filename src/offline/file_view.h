@@ -42,6 +42,6 @@ typedef struct {
     ImageSource registries; // all zero if there are none to ask
 } FileView;
 
-// The result points at `state`. Its `time_zone` is left for the caller to set. Set
-// `registries` first.
+// The result points at `state`. Its `time_zone` is left for the caller to set, and so is its
+// `pending` if the registries do not wait for their answers.
 ClusterView file_view(FileView *state);

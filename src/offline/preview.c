@@ -70,6 +70,7 @@ static bool start_run(Arena *arena, const PreviewSetup *setup, const ImageSource
     };
     run->view = file_view(&run->files);
     run->trace_view = file_view(&run->trace_files);
+    run->view.pending = run->trace_view.pending = registries->pending;
     run->view.time_zone = run->trace_view.time_zone = setup->time_zone;
     if (!options->trace)
         return true;

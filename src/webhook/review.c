@@ -129,6 +129,7 @@ static WebhookOutcome run_with_files(Worker *worker, const ReviewInput *input,
     FileView files = {worker->handler->policies.cluster,
                       .registries = registries_of(&sources->images)};
     sources->view = file_view(&files);
+    sources->view.pending = files.registries.pending;
     sources->view.time_zone = time_zones_find;
     return run_handler(worker, input, sources, reply, diag);
 }

@@ -98,7 +98,8 @@ Fact image_view_add_credentials(ImageView *view, Arena *arena, const ImageAccess
             has_skipped = true;
     }
     if (has_skipped)
-        buf_add_cstr(skipped, "; the pod's imagePullSecrets are tried only with --pod-pull-secrets");
+        buf_add_cstr(skipped,
+                     "; the pod's imagePullSecrets are tried only with --pod-pull-secrets");
     if (access->omits_own_credentials)
         return search.fact;
     // These apply to every image, so one that is missing must not stop those that are public.

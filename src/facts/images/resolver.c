@@ -1,10 +1,10 @@
 // facts/images/resolver.c: the resolver's thread, its settings and its metrics.
 #include "facts/images/internal.h"
 
+#include "facts/images/lifetimes.h"
 #include "host/clock.h"
 #include "host/loop.h"
 #include "host/prometheus.h"
-#include "facts/images/lifetimes.h"
 
 #include <signal.h>
 
