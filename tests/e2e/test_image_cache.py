@@ -11,7 +11,7 @@ from support.admission import in_force
 from support.api import reference
 from support.controller import ControllerAccount
 from support.controller import rule as grant
-from support.image_policies import PODS, linux_only, pod_review, pod_with, signed_by
+from support.image_policies import PODS, UNPINNED, linux_only, pod_review, pod_with, signed_by
 from support.images import PASSWORD, USER
 from support.mock_registry import basic, status
 from support.system import unique_name, wait_until
@@ -70,25 +70,30 @@ def test_200_pods_of_a_new_image_cost_one_verification(start, mirror, images, co
     one, many = (mirror.copy(images.signed("bundle")) for _ in range(2))
     server = start(signed_by(images.key, cosign.public_key("theirs")), flags=["--threads", 3])
 
-    def admit(image, count):
-        for path, asked, pattern in ("/mutate", image, "HEAD"), ("/validate", image.pinned, "GET"):
-            held = mirror.hold(f"{pattern} /v2/{image.path}/")
-            with contextlib.ExitStack() as stack:
-                wires = [send(stack, server, pod_review(asked), f"{path}?timeout=30s")
-                         for _ in range(count)]
-                wait_for_metric(server, WAITING, count)
-                held.release()
-                responses = [response_of(wire) for wire in wires]
-            assert all(response["allowed"] for response in responses), responses[0]
-            assert path == "/validate" or all(
-                patch_of(response)[0]["value"] == image.pinned for response in responses)
+    def review_at_once(wires, path, image, method):
+        held, body = mirror.hold(method), json.dumps(pod_review(image)).encode()
+        for wire in wires:
+            wire.send(post(body, path=f"{path}?timeout=30s"))
+        wait_for_metric(server, WAITING, len(wires))
+        held.release()
+        responses = [response_of(wire) for wire in wires]
+        assert all(response["allowed"] for response in responses), responses[0]
+        return responses
+
+    def admit(wires, image):
+        for response in review_at_once(wires, "/mutate", image, "HEAD"):
+            assert patch_of(response)[0]["value"] == image.pinned
+        review_at_once(wires, "/validate", image.pinned, "GET")
         return sorted(path.replace(image.path, "") for path in mirror.paths(image.path))
 
-    alone = admit(one, 1)
-    assert len(alone) == len(set(alone)), "neither a phase nor a signer repeats a request"
-    assert admit(many, 200) == alone
+    with contextlib.ExitStack() as stack:
+        wires = [stack.enter_context(Wire(server)) for _ in range(200)]
+        alone = admit(wires[:1], one)
+        assert len(alone) == len(set(alone)), "neither a phase nor a signer repeats a request"
+        assert admit(wires, many) == alone
     counts = metrics(server)
-    assert counts[VERIFICATIONS] == 4 and counts["usher_registry_requests_total"] == len(mirror.asked)
+    assert counts[VERIFICATIONS] == 4
+    assert counts["usher_registry_requests_total"] == len(mirror.asked)
 
 
 def test_images_are_fetched_side_by_side_but_only_a_few_from_each_host(start, mirror, registry):
@@ -113,16 +118,18 @@ def test_a_pod_with_too_many_images_is_refused_even_under_ignore(start, mirror, 
 
 # ---- What is kept ----
 
-def test_a_hit_asks_nothing_and_skips_no_part_of_the_policy(start, mirror, images, cosign):
-    image = mirror.copy(images.signed("legacy")).pinned
-    policy = signed_by(cosign.public_key("theirs"), images.key)
+def test_a_hit_asks_nothing_but_skips_no_condition_and_no_moved_tag(start, mirror, images, cosign):
+    tagged = mirror.copy(images.signed("legacy"))
+    image = tagged.pinned
+    policy = signed_by(cosign.public_key("theirs"), images.key, validationConfigurations=UNPINNED)
     policy["spec"]["validations"].append(
         {"expression": "!('bad' in object.metadata.labels)", "message": "labelled bad"})
     theirs = signed_by(cosign.public_key("theirs"), name="theirs", matchConditions=[
         {"name": "theirs", "expression": "'theirs' in object.metadata.labels"}])
     server = start(policy, theirs)
-    assert not refusal(server, pod_review(image))
+    assert not refusal(server, pod_review(tagged))
     asked, before = len(mirror.asked), metrics(server)
+    mirror.push(tagged.path)
     wait_for_brief_answers_to_end(server, mirror)
     # The first signer has not signed, but that costs nothing while the second has.
     assert not refusal(server, pod_review(image))
@@ -130,6 +137,7 @@ def test_a_hit_asks_nothing_and_skips_no_part_of_the_policy(start, mirror, image
     assert metrics(server)[VERIFICATIONS] == before[VERIFICATIONS]
     assert "labelled bad" in refusal(server, pod_review(image, bad="yes"))
     assert "not signed" in refusal(server, pod_review(image, theirs="yes"))
+    assert "not signed" in refusal(server, pod_review(tagged)), "the tag has been moved"
 
 
 @pytest.mark.parametrize("signer", [None, "theirs"])
@@ -157,14 +165,6 @@ def test_old_signatures_outlast_an_outage_but_prove_no_absence(start, mirror, im
     assert not refusal(server, pod_review(image))
 
 
-def test_a_moved_tag_is_noticed(start, mirror):
-    image, server = mirror.push(), start(linux_only())
-    assert not refusal(server, pod_review(image))
-    mirror.push(image.path, config={"os": "windows"})
-    wait_for_brief_answers_to_end(server, mirror)
-    assert "not for Linux" in refusal(server, pod_review(image))
-
-
 # ---- A slow registry ----
 
 def test_a_slow_registry_is_named_in_time_and_the_retry_finds_its_answer(
@@ -187,8 +187,7 @@ def test_a_slow_registry_is_named_in_time_and_the_retry_finds_its_answer(
 
 def test_all_the_steps_of_a_late_answer_are_finished_for_the_retry(start, mirror, images):
     image, held = mirror.copy(images.signed("legacy")), mirror.hold()
-    unpinned = {"mutateDigest": False, "verifyDigest": False}
-    server = start(signed_by(images.key, validationConfigurations=unpinned))
+    server = start(signed_by(images.key, validationConfigurations=UNPINNED))
     with contextlib.ExitStack() as stack:
         late = response_of(send(stack, server, pod_review(image), "/validate?timeout=100ms"))
     assert mirror.host in late["status"]["message"] and "not signed" not in late["status"]["message"]

@@ -7,14 +7,12 @@ from support.admission import kyverno_policy
 from support.controller import Controller, ControllerAccount
 from support.controller import rule as grant
 from support.engines import serving
-from support.image_policies import PODS, linux_only, pod_review, pod_with, signed_by
+from support.image_policies import PODS, UNPINNED, linux_only, pod_review, pod_with, signed_by
 from support.mock_registry import PASS, status
 from support.reports import (AUDIT_PODS, WGPOLICY, WRITE_REPORTS, findings, report_crds,
                              report_metric, report_reference)
 from support.system import Process, wait_until
 from support.usher import find_usher, usher_environment
-
-UNPINNED = {"mutateDigest": False, "verifyDigest": False}
 
 
 def in_background(usher, *args):
@@ -48,7 +46,7 @@ def test_check_fetches_the_images_of_an_object_side_by_side(usher, mirror, image
         held.wait_for(3)
         held.release()
     assert check.popen.wait() == 0, check.log
-    assert all(image.pinned in check.log for image in signed)
+    assert all(image.pinned in check.log for image in signed), check.log
 
 
 def test_eval_test_and_explain_go_online_too(usher, mirror):
@@ -81,7 +79,7 @@ def test_one_review_gets_one_digest_for_a_tag_that_moves(usher, mirror):
         return PASS
 
     mirror.on("/blobs/", move, times=1)
-    # A namespaced policy does not get these credentials, so it resolves the tag for itself.
+    # A namespaced policy does not get these credentials, so it shares nothing with the other.
     config = usher.write("config.json", {"auths": {mirror.host: {"username": "u", "password": "p"}}})
     same = [{"expression": f"image.GetMetadata('{image}').digest == '{image.digest}'"}]
     later = [{"name": "after", "expression": f"image.GetMetadata('{mirror.push()}').tag != ''"}]
@@ -94,7 +92,7 @@ def test_one_review_gets_one_digest_for_a_tag_that_moves(usher, mirror):
     wait_until(moved.is_set, "the tag to be moved")
     slow.release()
     assert check.popen.wait() == 0, check.log
-    assert len(mirror.paths(f"HEAD /v2/{image.path}/manifests/v1")) == 2
+    assert len(mirror.paths(f"/manifests/{image.digest}")) == 2
 
 
 def test_a_broken_docker_config_stops_only_what_asks_a_registry(serve, usher, mirror):
@@ -121,8 +119,7 @@ def test_audit_asks_ahead_and_tells_an_error_from_no_signature(usher, mirror, im
     held.wait_for(5)
     held.release()
     assert audit.popen.wait() == 2, audit.log
-    print(audit.log)
-    assert audit.log.count("not signed") == 4 and "500" in audit.log
+    assert audit.log.count("not signed") == 4 and "500" in audit.log, audit.log
 
 
 def test_reports_wait_for_no_registry_and_try_again(usher, mirror, images, cluster, space):

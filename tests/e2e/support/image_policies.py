@@ -4,6 +4,7 @@ from support.admission import kyverno_policy, rule
 from support.usher import review_of
 
 PODS = [rule("", "v1", "pods")]
+UNPINNED = {"mutateDigest": False, "verifyDigest": False}
 
 
 def pod_with(*images, name="web", namespace="default", secrets=(), **labels):
