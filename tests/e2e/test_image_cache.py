@@ -190,7 +190,8 @@ def test_all_the_steps_of_a_late_answer_are_finished_for_the_retry(start, mirror
     server = start(signed_by(images.key, validationConfigurations=UNPINNED))
     with contextlib.ExitStack() as stack:
         late = response_of(send(stack, server, pod_review(image), "/validate?timeout=100ms"))
-    assert mirror.host in late["status"]["message"] and "not signed" not in late["status"]["message"]
+    message = late["status"]["message"]
+    assert mirror.host in message and "not signed" not in message
     held.release()
     wait_for_metric(server, VERIFICATIONS, 1)
     misses = metrics(server)[MISSES]

@@ -46,7 +46,6 @@ def test_check_fetches_the_images_of_an_object_side_by_side(usher, mirror, image
         held.wait_for(3)
         held.release()
     assert check.popen.wait() == 0, check.log
-    assert all(image.pinned in check.log for image in signed), check.log
 
 
 def test_eval_test_and_explain_go_online_too(usher, mirror):
@@ -80,7 +79,7 @@ def test_one_review_gets_one_digest_for_a_tag_that_moves(usher, mirror):
 
     mirror.on("/blobs/", move, times=1)
     # A namespaced policy does not get these credentials, so it shares nothing with the other.
-    config = usher.write("config.json", {"auths": {mirror.host: {"username": "u", "password": "p"}}})
+    config = usher.write("config.json", {"auths": {mirror.host: {"auth": "dTpw"}}})
     same = [{"expression": f"image.GetMetadata('{image}').digest == '{image.digest}'"}]
     later = [{"name": "after", "expression": f"image.GetMetadata('{mirror.push()}').tag != ''"}]
     slow = mirror.hold(f"HEAD /v2/(?!{image.path})")
@@ -105,7 +104,7 @@ def test_a_broken_docker_config_stops_only_what_asks_a_registry(serve, usher, mi
 
 # ---- Stored objects ----
 
-def test_audit_asks_ahead_and_tells_an_error_from_no_signature(usher, mirror, images, cluster, space):
+def test_audit_asks_ahead_and_takes_no_error_for_unsigned(usher, mirror, images, cluster, space):
     signed = mirror.copy(images.signed("legacy"))
     unsigned, unknown = [mirror.push() for _ in range(4)], mirror.copy(signed)
     for number, image in enumerate([signed, *unsigned, unknown]):

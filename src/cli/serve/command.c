@@ -193,7 +193,8 @@ static bool read_decisions(const Args *args, ServeOptions *out, Diag *diag) {
 
 static bool open_images(const Args *args, ServeOptions *out, Diag *diag) {
     ImageResolverOptions options = {.use = IMAGES_FOR_SERVER,
-                                    .settings.own_namespace = out->manager.namespace_name,
+                                    .settings.own_namespace =
+                                        out->cluster ? out->manager.namespace_name : STR(""),
                                     .cluster = out->cluster,
                                     .memory = out->server.limits.image_memory};
     return image_flags_open(args, options, &out->server.images, diag);

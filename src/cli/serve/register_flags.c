@@ -140,7 +140,7 @@ bool register_flags_read(const Args *args, const KubeConfig *cluster, ManagerOpt
     if (!args_has(args, "register")) {
         for (const Flag *flag = register_flags; flag->name; flag++)
             if (args_has(args, flag->name) &&
-                !(args_has(args, "adopt") && strcmp(flag->name, "usher-namespace") == 0))
+                !(cluster && strcmp(flag->name, "usher-namespace") == 0))
                 return diag_fail(diag, NO_SPAN, "--%s needs --register", flag->name);
         return read_name(args, "usher-namespace", NAME_DNS_LABEL, &options->namespace_name, diag);
     }

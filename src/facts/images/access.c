@@ -49,7 +49,9 @@ static ImageFinding read_from_cluster(CredentialSearch *search, PullSecretRef se
     if (!image_query_seal(search->arena, &query))
         return (ImageFinding){{FACT_FAILED, STR("the memory limit was reached")}};
     ImageFinding found = image_view_find(search->view, search->arena, &query);
-    if (found.old && found.is_open && search->view->caller->is_overdue)
+    // A Secret that cannot be read again is used until its time in the cache is over.
+    if (found.old && found.fact.state == FACT_FAILED &&
+        (!found.is_open || search->view->caller->is_overdue))
         found = (ImageFinding){KNOWN, found.old};
     if (found.result)
         add_matching(search, &found.result->credentials);

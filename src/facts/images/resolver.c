@@ -63,10 +63,13 @@ static void on_wakeup(uv_async_t *wakeup) {
 
 static void run(void *data) {
     ImageResolver *resolver = data;
-    // A command may have left SIGPIPE to end the process, which no registry must be able to do.
+    // The main thread blocks the first three when it ends, which is before this thread does. And a
+    // command may have left SIGPIPE to end the process, which no registry must be able to do.
+    static const int blocked[] = {SIGHUP, SIGINT, SIGTERM, SIGPIPE};
     sigset_t signals;
     sigemptyset(&signals);
-    sigaddset(&signals, SIGPIPE);
+    for (size_t i = 0; i < COUNT_OF(blocked); i++)
+        sigaddset(&signals, blocked[i]);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     uv_run(&resolver->loop, UV_RUN_DEFAULT);
     uv_loop_close(&resolver->loop);
