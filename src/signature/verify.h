@@ -29,6 +29,8 @@ typedef struct {
     int64_t size;
     // The bytes of a file, for the signatures that cannot be verified from a SHA-256 digest.
     const Str *content;
+    // Only a file may be signed as bare bytes. An image's signature must name the image.
+    bool is_file;
 } SignedSubject;
 
 // The steps of verifying, in order. SIGNATURE_STEP_FORMAT is zero, so a zeroed check has failed.

@@ -4,6 +4,7 @@ import base64
 import json
 import shutil
 import tarfile
+from dataclasses import replace
 
 import pytest
 
@@ -14,6 +15,7 @@ from support.notation import Notary, add_referrer
 from support.system import ROOT
 
 SAMPLES = ROOT.parent / "shared" / "cases" / "images" / "samples.tar.gz"
+BUNDLE = "application/vnd.dev.sigstore.bundle.v0.3+json"
 NO_LOG = "--insecure-ignore-tlog"
 IDENTITY = ["--certificate-identity", "a@example.com", "--certificate-oidc-issuer", "https://i"]
 
@@ -39,7 +41,7 @@ def signed_file(cosign):
 
 def write_bundle(usher, material, signature):
     return usher.write("bundle.json", {
-        "mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json",
+        "mediaType": BUNDLE,
         "verificationMaterial": material,
         "messageSignature": {"signature": base64.b64encode(signature).decode()}})
 
@@ -157,6 +159,16 @@ def test_attestations(verify, images, layout):
     refused = verify(image, "--type", "spdx", "-o", "payload", status=1)
     assert not refused.stdout and "https://spdx.dev/Document" in refused.stderr
     verify(images.signed(layout), "--type", PREDICATE_TYPE, status=1)
+
+
+def test_a_legacy_signature_does_not_make_an_image_of_its_payload(usher, verify, images, registry):
+    image = registry.copy(images.signed("legacy"))
+    layer, = json.loads(registry.get_manifest(image.path, image.signature_tag(".sig")))["layers"]
+    signature = base64.b64decode(layer["annotations"]["dev.cosignproject.cosign/signature"])
+    bundle = usher.folder / write_bundle(usher, {"publicKey": {}}, signature)
+    payload = replace(image, descriptor={**image.descriptor, "digest": layer["digest"]})
+    add_referrer(payload, BUNDLE, bundle.read_bytes(), BUNDLE)
+    assert "it signs a file" in verify(payload, name=payload.by_digest, status=1).stdout
 
 
 def test_a_stranger_s_bundle_does_not_hide_a_legacy_signature(verify, images, registry, cosign):

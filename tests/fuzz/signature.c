@@ -68,7 +68,7 @@ static bool is_printable(Str text) {
 
 static SignatureCheck verify_for(Arena *arena, const Signer *signer, const Signature *signature,
                                  Str artifact) {
-    SignedSubject subject = {content_digest(arena, artifact)};
+    SignedSubject subject = {content_digest(arena, artifact), .is_file = true};
     SignatureCheck check;
     bool has_verdict = signature_verify(arena, signer, signature, &subject, NOW, &check);
     REQUIRE(arena, has_verdict, "no verdict, though there is memory");

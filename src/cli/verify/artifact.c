@@ -75,7 +75,7 @@ static int read_open_file(Arena *arena, int fd, SignedSubject *out) {
 }
 
 bool artifact_read(Arena *arena, Str operand, SignedSubject *out, Diag *diag) {
-    *out = (SignedSubject){0};
+    *out = (SignedSubject){.is_file = true};
     struct stat status;
     if (str_has_prefix(operand, STR("sha256:")) && !file_stat(operand, &status)) {
         out->digest = str_lower(arena, operand);

@@ -115,5 +115,9 @@ bool subject_check(Arena *arena, const Material *material, const SignedSubject *
         return check_statement(arena, material, subject, artifact, out, diag);
     if (material->format == SIGNATURE_LEGACY)
         return check_legacy_payload(arena, material->payload, subject, out, diag);
+    // Otherwise anything that the signer ever signed would pass for an image with its digest.
+    if (!subject->is_file)
+        return diag_fail(diag, NO_SPAN,
+                         "it signs a file, expected an in-toto statement about the image");
     return check_stated_digest(arena, material, subject, artifact, diag);
 }

@@ -14,8 +14,9 @@ static void a_huge_signature_does_not_hide_a_good_one(void **state) {
         buf_add_cstr(&huge, "0,");
     buf_add_cstr(&huge, "0]");
     SignedSubject subject = {content_digest(test_arena(), STR(TEST_ARTIFACT))};
-    FoundSignature found[] = {{{SIGNATURE_BUNDLE, buf_str(&huge)}, subject},
-                              {test_signature(&(SignatureRecipe){.key = key}), subject}};
+    FoundSignature found[] = {
+        {{SIGNATURE_BUNDLE, buf_str(&huge)}, subject},
+        {test_signature(&(SignatureRecipe){.key = key, .is_envelope = true}), subject}};
     FetchedImage image = {.signatures = {found, COUNT_OF(found)}};
 
     Arena arena = arena_make(MIB);

@@ -313,6 +313,21 @@ static void a_signature_must_be_about_the_artifact(void **state) {
     expect_verify_all(rows, COUNT_OF(rows));
 }
 
+static void a_signature_of_a_file_does_not_sign_an_image(void **state) {
+    (void)state;
+    const char *of_file = "subject: it signs a file";
+    const VerifyCase rows[] = {
+        {"keyless", .is_image = true, .fails = of_file},
+        {"a key, and no stated digest",
+         {.key = test_key(NULL), .patch = REMOVE("/messageSignature/messageDigest")},
+         .is_image = true,
+         .fails = of_file},
+        {"a statement", {.is_envelope = true}, .is_image = true},
+        {"a legacy payload", {SIGNATURE_LEGACY}, .is_image = true},
+    };
+    expect_verify_all(rows, COUNT_OF(rows));
+}
+
 static void a_statement_must_parse(void **state) {
     (void)state;
     const char *const rows[][2] = {
@@ -396,6 +411,7 @@ int main(void) {
         cmocka_unit_test(each_type_of_key_signs),
         cmocka_unit_test(another_signer_is_named),
         cmocka_unit_test(a_signature_must_be_about_the_artifact),
+        cmocka_unit_test(a_signature_of_a_file_does_not_sign_an_image),
         cmocka_unit_test(a_statement_must_parse),
         cmocka_unit_test(a_file_may_be_named_by_another_hash),
         cmocka_unit_test(the_result_comes_from_signed_bytes),

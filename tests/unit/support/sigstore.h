@@ -105,6 +105,7 @@ typedef struct {
     const char *root_patch;
     const char *artifact; // by default TEST_ARTIFACT
     bool has_content;     // the verifier is given the artifact, and not only its digest
+    bool is_image;        // by default the artifact is a file
     int64_t now;
 
     const char *fails; // "STEP: part of the reason", or NULL if it must verify

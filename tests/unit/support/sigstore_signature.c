@@ -178,7 +178,8 @@ static const Signer *signer_of(const VerifyCase *row) {
 SignatureCheck expect_verify_signature(const VerifyCase *row, Signature signature) {
     Str artifact = str_from(text_or(row->artifact, TEST_ARTIFACT));
     SignedSubject subject = {content_digest(test_arena(), artifact),
-                             .content = row->has_content ? &artifact : NULL};
+                             .content = row->has_content ? &artifact : NULL,
+                             .is_file = !row->is_image};
     SignatureCheck check;
     assert_true(signature_verify(test_arena(), signer_of(row), &signature, &subject,
                                  TEST_TIME + row->now, &check));
