@@ -97,6 +97,7 @@ def test_a_malformed_file_is_1_and_an_unreadable_one_is_2(usher, cosign, signed_
      "--certificate-identity-regexp: "),
     (f"--image a {' '.join(IDENTITY)} --certificate-extension repo=a", "no extension 'repo'"),
     ("--image a --notation-ca k --insecure-ignore-tlog", "does not go with --notation-ca"),
+    ("--image a --notation-ca k --attachment-tag-prefix p", "does not go with --notation-ca"),
     ("--image a --key awskms:///alias/a", "cosign public-key"),
     ("--image a --key k8s://team/key", "cosign public-key"),
     ("--image a --key k -a team", "must be like KEY=VALUE"),
@@ -231,6 +232,10 @@ def test_notation_s_signatures_and_signed_referrers(usher, registry):
                           other.signature_tag())
     verify(other, "--type", "sbom/example", status=1)
     assert "the subject step" in verify(other, status=1)
+
+    subject = f'"subject": {json.dumps(other.descriptor)},'
+    notary.sign(add_referrer(image, "scan/example", b"{}", first=subject))
+    assert "is repeated" in verify(image, "--type", "scan/example", "-o", "json", status=2)
 
 
 def test_a_private_registry(usher, images, private_registry):

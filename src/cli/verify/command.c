@@ -56,6 +56,8 @@ static bool check_subject(const Args *args, Diag *diag) {
     if (args_has(args, "bundle"))
         return has_image ? diag_fail(diag, NO_SPAN, "--image does not go with --bundle")
                          : check_bundle_flags(args, diag);
+    if (args_has(args, "notation-ca") && args_has(args, "attachment-tag-prefix"))
+        return diag_fail(diag, NO_SPAN, "--attachment-tag-prefix does not go with --notation-ca");
     if (!has_image) {
         diag_set_fix(diag, "an image goes after --image, and a file needs --bundle FILE");
         return diag_fail(diag, NO_SPAN, "no flag says what to verify");

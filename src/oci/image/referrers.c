@@ -49,7 +49,7 @@ static void on_manifest(void *data, const RegistryReply *reply, Arena *scratch) 
     const ReferrerList *list = entry->list;
     Referrer referrer = {.repository = list->query.repository,
                          .digest = entry->descriptor.digest,
-                         .size = entry->descriptor.size,
+                         .body = reply->body,
                          .position = (size_t)(entry - list->entries.items)};
     Diag diag = {0};
     // The fallback tag still lists a referrer that has been deleted.

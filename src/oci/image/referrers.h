@@ -7,8 +7,7 @@
 typedef struct {
     const Repository *repository;
     Manifest manifest; // never an index; it lives in the handler's `scratch`
-    Str digest;
-    size_t size;
+    Str digest, body;
     size_t position; // in the list, where signers add to the end
 } Referrer;
 

@@ -3,6 +3,7 @@
 // Each layer that holds a signature is recorded when its manifest comes, and its blob is asked for.
 // At the end, the layers whose blobs have come are the result.
 #include "data/build.h"
+#include "data/json.h"
 #include "oci/image/limits.h"
 #include "oci/image/referrers.h"
 
@@ -214,8 +215,10 @@ static void on_attested_referrer(void *data, const Referrer *referrer, Arena *sc
     if (!is_attested_type(fetch, manifest->artifact_type) ||
         !str_eq(manifest->subject, fetch->request->name))
         return;
-    if (!descriptor_read(scratch, value_at(manifest->entries, 0), &layer, &diag)) {
-        image_fetch_note_unfetched(fetch, "cannot use the layer of the referrer %.*s: %s",
+    // With a repeated key, the signer may have read another subject or layer than this code does.
+    if (!json_parse_strict(scratch, referrer->body, &(Value){0}, &diag) ||
+        !descriptor_read(scratch, value_at(manifest->entries, 0), &layer, &diag)) {
+        image_fetch_note_unfetched(fetch, "cannot use the referrer %.*s: %s",
                                    STR_ARG(referrer->digest), diag.message);
         return;
     }
@@ -226,7 +229,7 @@ static void on_attested_referrer(void *data, const Referrer *referrer, Arena *sc
         .fetch = fetch,
         .subject = {.digest = str_copy(fetch->arena, referrer->digest),
                     .media_type = str_copy(fetch->arena, manifest->media_type),
-                    .size = (int64_t)referrer->size},
+                    .size = (int64_t)referrer->body.len},
         .position = referrer->position,
         .layer = {.digest = str_copy(&fetch->records, layer.digest), .size = layer.size},
     };

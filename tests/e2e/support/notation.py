@@ -14,13 +14,17 @@ SIGNATURE = "application/vnd.cncf.notary.signature"
 SCHEME = "io.cncf.notary.signingScheme"
 
 
-def add_referrer(image, artifact_type, content, media_type="application/json"):
-    """Pushes an artifact about an image, lists it at the fallback tag, and gives it as an Image."""
+def add_referrer(image, artifact_type, content, media_type="application/json", first=""):
+    """Pushes an artifact about an image, lists it at the fallback tag, and gives it as an Image.
+
+    `first` is JSON text that goes before the manifest's own members.
+    """
     registry, path = image.registry, image.path
-    descriptor = registry.put_manifest(path, {
+    manifest = json.dumps({
         "schemaVersion": 2, "mediaType": MANIFEST, "artifactType": artifact_type,
         "config": registry.put_blob(path, b"{}", "application/vnd.oci.empty.v1+json"),
         "layers": [registry.put_blob(path, content, media_type)], "subject": image.descriptor})
+    descriptor = registry.put_manifest(path, manifest.replace("{", "{" + first, 1).encode())
     listed = json.loads(registry.get_manifest(path, image.signature_tag()) or "{}")
     entries = [*listed.get("manifests", []), {**descriptor, "artifactType": artifact_type}]
     registry.put_manifest(path, {"schemaVersion": 2, "mediaType": INDEX, "manifests": entries},
