@@ -68,13 +68,14 @@ static bool check_checkpoint(Arena *arena, const TrustedLog *log, const Inclusio
         !str_eq(checkpoint.root_hash, proof->root_hash))
         return diag_fail(diag, NO_SPAN, "the checkpoint is for another tree than the proof");
     // Version 1 names itself as it is configured to, which need not be as its URL does.
-    if (is_rekor_v2 && !str_eq(checkpoint.origin, log->name))
+    if (is_rekor_v2 && !str_eq(checkpoint.origin, log->name) &&
+        !str_eq(checkpoint.origin, log->host))
         return diag_fail(diag, NO_SPAN, "the checkpoint is from \"%.*s\", expected \"%.*s\"",
                          STR_ARG(checkpoint.origin), STR_ARG(log->name));
     Str hint = str_slice(log->checkpoint_id.len ? log->checkpoint_id : log->id, 0, KEY_HINT_BYTES);
     for (size_t i = 0; i < checkpoint.signatures.len; i++) {
         const CheckpointSignature *line = &checkpoint.signatures.items[i];
-        if (str_eq(line->key_hint, hint) && (!is_rekor_v2 || str_eq(line->name, log->name)))
+        if (str_eq(line->key_hint, hint) && (!is_rekor_v2 || str_eq(line->name, checkpoint.origin)))
             return trusted_log_verify(arena, log, checkpoint.signed_text, line->signature,
                                       "the checkpoint", diag);
     }

@@ -13,6 +13,7 @@ typedef struct {
     RecordedHash message, payload, envelope;
     Str signature;
     Str verifier; // the DER of a certificate or of a public key
+    bool is_rekor_v2;
 } Record;
 
 static RecordedHash read_hex_hash(FieldReader *reader, Value spec, const char *path) {
@@ -40,15 +41,31 @@ static void read_rekord(FieldReader *reader, Value spec, Record *out) {
     out->verifier = read_pem(reader, spec, "signature.publicKey.content");
 }
 
+static RecordedHash read_hash_v2(FieldReader *reader, Value spec, const char *path) {
+    Value object = fields_object(reader, spec, path);
+    HashKind hash = hash_from_name(fields_string(reader, object, "algorithm"));
+    return (RecordedHash){hash, fields_required_bytes(reader, object, "digest")};
+}
+
+static void read_signature_v2(FieldReader *reader, Value signature, Record *out) {
+    out->is_rekor_v2 = true;
+    out->signature = fields_required_bytes(reader, signature, "content");
+    out->verifier = fields_bytes(reader, signature, "verifier.x509Certificate.rawBytes");
+    if (!out->verifier.len)
+        out->verifier = fields_required_bytes(reader, signature, "verifier.publicKey.rawBytes");
+}
+
 static void read_rekord_v2(FieldReader *reader, Value spec, Record *out) {
     spec = fields_object(reader, spec, "hashedRekordV002");
-    out->message.hash = hash_from_name(fields_string(reader, spec, "data.algorithm"));
-    out->message.digest = fields_required_bytes(reader, spec, "data.digest");
-    out->signature = fields_required_bytes(reader, spec, "signature.content");
-    Value verifier = fields_object(reader, spec, "signature.verifier");
-    out->verifier = fields_bytes(reader, verifier, "x509Certificate.rawBytes");
-    if (!out->verifier.len)
-        out->verifier = fields_required_bytes(reader, verifier, "publicKey.rawBytes");
+    out->message = read_hash_v2(reader, spec, "data");
+    read_signature_v2(reader, fields_object(reader, spec, "signature"), out);
+}
+
+// cosign 3.0 logs an envelope in Rekor v2 as this kind.
+static void read_dsse_v2(FieldReader *reader, Value spec, Record *out) {
+    spec = fields_object(reader, spec, "dsseV002");
+    out->payload = read_hash_v2(reader, spec, "payloadHash");
+    read_signature_v2(reader, read_only_signature(reader, spec, "signatures"), out);
 }
 
 static void read_dsse(FieldReader *reader, Value spec, Record *out) {
@@ -92,6 +109,7 @@ static const EntryKind kinds[] = {
     {"hashedrekord", "0.0.2", read_rekord_v2, BINDS_ANY_MESSAGE},
     {"rekord", "0.0.1", read_rekord, BINDS_MESSAGE},
     {"dsse", "0.0.1", read_dsse, BINDS_PAYLOAD},
+    {"dsse", "0.0.2", read_dsse_v2, BINDS_PAYLOAD},
     {"intoto", "0.0.1", read_intoto_v1, BINDS_ENVELOPE_BLOB},
     {"intoto", "0.0.2", read_intoto_v2, BINDS_PAYLOAD},
 };
@@ -176,7 +194,7 @@ bool log_body_check(Arena *arena, const LogEntry *entry, const LoggedSignature *
     kind->read(&reader, fields_object(&reader, body, "spec"), &record);
     if (reader.failed)
         return false;
-    *is_rekor_v2 = kind->read == read_rekord_v2;
+    *is_rekor_v2 = record.is_rekor_v2;
     const char *mismatch = find_mismatch(arena, &record, kind->binding, logged);
     return !mismatch || diag_fail(diag, NO_SPAN, "the log entry is for another %s", mismatch);
 }

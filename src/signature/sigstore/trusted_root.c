@@ -1,6 +1,7 @@
 #include "signature/sigstore/trusted_root.h"
 
 #include "base/embedded.h"
+#include "data/scalar/uri.h"
 #include "signature/sigstore/fields.h"
 
 // What a ConfigMap can hold. The public instance's takes 7 KiB.
@@ -36,6 +37,14 @@ static Str without_scheme(Str url) {
     return name;
 }
 
+static Str host_of(Arena *arena, Str url) {
+    Uri uri;
+    Str host = STR(""), port, error;
+    if (uri_parse(arena, url, &uri, &error))
+        uri_split_host(&uri, &host, &port);
+    return host;
+}
+
 static SignatureScheme scheme_of(const EVP_PKEY *key, Str details) {
     bool names_sha256 = str_has_suffix(details, STR("SHA_256"));
     return (SignatureScheme){.hash = names_sha256 ? HASH_SHA256 : key_usual_hash(key),
@@ -43,7 +52,8 @@ static SignatureScheme scheme_of(const EVP_PKEY *key, Str details) {
 }
 
 static TrustedLog read_log(FieldReader *reader, Value item) {
-    TrustedLog log = {.name = without_scheme(fields_string(reader, item, "baseUrl"))};
+    Str url = fields_string(reader, item, "baseUrl");
+    TrustedLog log = {.name = without_scheme(url), .host = host_of(reader->arena, url)};
     log.id = fields_bytes(reader, item, "logId.keyId");
     log.checkpoint_id = fields_bytes(reader, item, "checkpointKeyId.keyId");
     if (log.id.len < KEY_HINT_BYTES && log.checkpoint_id.len < KEY_HINT_BYTES)

@@ -10,6 +10,7 @@
 // A transparency log: Rekor, or one for certificates.
 typedef struct {
     Str name; // its URL without the scheme; empty for a log that is known only by its key
+    Str host; // without the port; sigstore-go expects Rekor v2 to sign under this name
     Str id, checkpoint_id; // either may be empty
     EVP_PKEY *key;         // NULL if it is damaged or unsupported, which matters only if it is used
     SignatureScheme scheme;

@@ -27,15 +27,17 @@ static Value with(Value spec, const char *path, Value value) {
     return value_with_path(test_arena(), spec, path, value);
 }
 
-static Value rekor_v2_spec(const Submission *sent) {
-    Value spec = with(NO_VALUE, "data.algorithm", value_cstr("SHA2_256"));
-    spec = with(spec, "data.digest", test_base64(test_sha256(sent->message)));
-    spec = with(spec, "signature.content", test_base64(sent->signature));
-    spec = sent->certificate ? with(spec, "signature.verifier.x509Certificate",
-                                    test_raw_bytes(sent->certificate->der))
-                             : with(spec, "signature.verifier.publicKey",
-                                    test_raw_bytes(key_der(test_arena(), sent->key)));
-    return with(NO_VALUE, "hashedRekordV002", spec);
+static Value hash_v2(Str content) {
+    return MAP_OF(test_arena(), FIELD("algorithm", value_cstr("SHA2_256")),
+                  FIELD("digest", test_base64(test_sha256(content))));
+}
+
+static Value signature_v2(const Submission *sent) {
+    Value signature = with(NO_VALUE, "content", test_base64(sent->signature));
+    return sent->certificate
+               ? with(signature, "verifier.x509Certificate", test_raw_bytes(sent->certificate->der))
+               : with(signature, "verifier.publicKey",
+                      test_raw_bytes(key_der(test_arena(), sent->key)));
 }
 
 static Value spec_of(Str kind, const Submission *sent) {
@@ -43,7 +45,13 @@ static Value spec_of(Str kind, const Submission *sent) {
     Value pem = test_base64(sent->certificate ? sent->certificate->pem : test_key_pem(sent->key));
     Value signature = test_base64(sent->signature);
     if (str_is(kind, "hashedrekord 0.0.2"))
-        return rekor_v2_spec(sent);
+        return with(NO_VALUE, "hashedRekordV002",
+                    MAP_OF(arena, FIELD("data", hash_v2(sent->message)),
+                           FIELD("signature", signature_v2(sent))));
+    if (str_is(kind, "dsse 0.0.2"))
+        return with(NO_VALUE, "dsseV002",
+                    MAP_OF(arena, FIELD("payloadHash", hash_v2(sent->payload)),
+                           FIELD("signatures", LIST_OF(arena, signature_v2(sent)))));
     if (str_is(kind, "dsse 0.0.1")) {
         Value only = MAP_OF(arena, FIELD("signature", signature), FIELD("verifier", pem));
         return MAP_OF(arena, FIELD("envelopeHash", hex_hash(sent->envelope)),
@@ -145,7 +153,7 @@ Value test_log_entry(const EntryRecipe *recipe, Submission submission) {
     Value fields = MAP_OF(arena, FIELD("apiVersion", value_string(version)),
                           FIELD("kind", value_string(kind)), FIELD("spec", spec_of(both, &sent)));
     Str body = json_text(arena, test_patched(fields, recipe->body_patch));
-    bool is_v2 = str_is(both, "hashedrekord 0.0.2");
+    bool is_v2 = str_is(both, "hashedrekord 0.0.2") || str_is(both, "dsse 0.0.2");
     EVP_PKEY *log = is_v2 ? test_sigstore()->rekor_v2 : test_sigstore()->rekor_v1;
     return MAP_OF(arena, FIELD("logIndex", count_json(EARLIER_SHARDS + recipe->index)),
                   FIELD("logId", MAP_OF(arena, FIELD("keyId", test_base64(test_log_id(log))))),
