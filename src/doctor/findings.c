@@ -158,13 +158,17 @@ void finding_effect(DoctorFinding *finding, const char *format, ...) {
     va_end(args);
 }
 
-void finding_fix(DoctorFinding *finding, const char *format, ...) {
+PRINTF_LIKE(2, 0) static void add_advice(DoctorFinding *finding, const char *format, va_list args) {
     Arena *arena = finding->report->arena;
+    DoctorFixLine line = {sentence(arena, format, args)};
+    (void)VEC_PUSH(arena, &finding->fix, line);
+}
+
+void finding_fix(DoctorFinding *finding, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    DoctorFixLine line = {sentence(arena, format, args)};
+    add_advice(finding, format, args);
     va_end(args);
-    (void)VEC_PUSH(arena, &finding->fix, line);
 }
 
 // Inserts the user's --kubeconfig and --context after the program's name. Without them, a pasted
@@ -230,12 +234,9 @@ void finding_only_suggest(DoctorFinding *finding) {
 }
 
 void finding_withhold(DoctorFinding *finding, const char *format, ...) {
-    if (!comment_out(finding, 0))
-        return;
-    Arena *arena = finding->report->arena;
     va_list args;
     va_start(args, format);
-    DoctorFixLine line = {sentence(arena, format, args)};
+    if (comment_out(finding, 0))
+        add_advice(finding, format, args);
     va_end(args);
-    (void)VEC_PUSH(arena, &finding->fix, line);
 }

@@ -16,8 +16,8 @@ typedef VEC(ScriptCommand) ScriptCommandVec;
 // The commands that have been accepted so far, grouped by the object that they change.
 typedef struct {
     Arena *arena;
-    MapBuilder index; // from an object to its position in `objects`
-    VEC(ScriptCommandVec) objects;
+    MapBuilder index;          // from an object to its position in `objects`
+    ScriptCommandVec *objects; // with room for one for each line of each finding
 } Script;
 
 static DoctorFixLine *line_of(ScriptCommand command) {
@@ -30,13 +30,11 @@ static bool is_change(const DoctorFixLine *line) {
 
 // NULL if the arena is full.
 static ScriptCommandVec *commands_for(Script *script, Str object) {
-    Value position = map_find(&script->index, value_string(object));
-    if (value_exists(position))
-        return &script->objects.items[position.integer];
-    if (!VEC_PUSH(script->arena, &script->objects, (ScriptCommandVec){0}))
-        return NULL;
-    map_put(&script->index, value_string(object), value_int((int64_t)script->objects.len - 1));
-    return &script->objects.items[script->objects.len - 1];
+    Value key = value_string(object);
+    if (!value_exists(map_find(&script->index, key)))
+        map_put(&script->index, key, value_int((int64_t)script->index.len));
+    Value position = map_find(&script->index, key);
+    return value_exists(position) ? &script->objects[position.integer] : NULL;
 }
 
 // Whether the first JSON Pointer is the second, or a parent of it.
@@ -144,7 +142,13 @@ static void merge_lists(Arena *arena, const ScriptCommandVec *commands) {
 }
 
 void doctor_reconcile_commands(DoctorReport *report) {
-    Script script = {report->arena, {.arena = report->arena}};
+    size_t lines = 1;
+    for (size_t i = 0; i < report->findings.len; i++)
+        lines += report->findings.items[i]->fix.len;
+    Script script = {
+        report->arena, {.arena = report->arena}, ARENA_NEW(report->arena, ScriptCommandVec, lines)};
+    if (!script.objects)
+        return;
     // Removals go first wherever they are printed, since it is pointless to mend what is removed.
     for (int removals = 1; removals >= 0; removals--)
         for (DoctorSeverity severity = SEVERITY_ERROR; severity <= SEVERITY_WARNING; severity++)
@@ -152,8 +156,8 @@ void doctor_reconcile_commands(DoctorReport *report) {
                 if (report->findings.items[i]->severity == severity &&
                     removes(report->findings.items[i]) == removals)
                     add_finding(&script, report->findings.items[i]);
-    for (size_t i = 0; i < script.objects.len; i++)
-        merge_lists(report->arena, &script.objects.items[i]);
+    for (size_t i = 0; i < script.index.len; i++)
+        merge_lists(report->arena, &script.objects[i]);
     // A note needs no action, so a script should take none.
     for (size_t i = 0; i < report->notes.len; i++)
         finding_only_suggest(report->notes.items[i]);
