@@ -21,7 +21,7 @@ what their structure shows. The server finds the rest, and reports it in an Even
 {{- $spec := .spec | default dict }}
 {{- /* The kinds that usher runs, in the groups where those are not all. */}}
 {{- $kinds := get (dict
-  "policies.kyverno.io" "^((Namespaced)?(Validating|Mutating|Generating|Deleting)Policy|PolicyException)$"
+  "policies.kyverno.io" "^((Namespaced)?(Validating|ImageValidating|Mutating|Generating|Deleting)Policy|PolicyException)$"
   "kyverno.io" "^(Cluster)?Policy$"
   "mutations.gatekeeper.sh" "^$"
   "expansion.gatekeeper.sh" "^$") $group }}

@@ -23,7 +23,39 @@ typedef struct {
     "{apiVersion: " api_version ", kind: " kind ", metadata: {name: p, namespace: team}, "         \
     "spec: {" ON_PODS "}}"
 
+#define IMAGES(spec) KYVERNO("ImageValidatingPolicy", "name: i", ON_PODS "validations: [], " spec)
+#define COSIGN(fields) IMAGES("attestors: [{name: a, cosign: {" fields "}}]")
+#define KEYLESS "keyless: {identities: [{subject: s, issuer: i}]}, "
+#define IDENTITY(fields) COSIGN("keyless: {identities: [{subject: s, issuer: i}, {" fields "}]}")
+#define NO_ATTESTORS(spec) IMAGES("attestors: [], " spec)
+
 static const ReadCase loading[] = {
+    {COSIGN(KEYLESS "tuf: {mirror: 'https://tuf-repo-cdn.sigstore.dev/'}, ctlog: {url: 'https://rekor.sigstore.dev'}")},
+    {NO_ATTESTORS("credentials: {providers: [default], secrets: [s]}")},
+    {COSIGN(KEYLESS "ctlog: {url: 'https://r.example'}"), LOADS, "contacts no log", "'https"},
+    {NO_ATTESTORS("credentials: {allowInsecureRegistry: true}"), LOADS, "has no effect", "allowInsecure"},
+    {NO_ATTESTORS("variables: [{name: v, expression: 'attestors.typo'}]"), LOADS, "is named 'typo'", "attestors.typo"},
+    {COSIGN("key: {kms: 'awskms:///k'}"), IS_UNSUPPORTED, "in a KMS", "'awskms"},
+    {COSIGN(KEYLESS "tuf: {mirror: 'https://t.example'}"), IS_UNSUPPORTED, "a TUF repository", "tuf"},
+    {NO_ATTESTORS("credentials: {providers: [default, amazon]}"), IS_UNSUPPORTED, "no cloud identity", "amazon"},
+    {NO_ATTESTORS("credentials: {secrets: [other/s]}"), IS_UNSUPPORTED, "in usher's namespace", "other/s"},
+    {NO_ATTESTORS("evaluation: {mode: JSON}"), IS_UNSUPPORTED, "JSON mode", "JSON"},
+    {IMAGES(""), IS_INVALID, "it needs `attestors`", "spec"},
+    {COSIGN("key: {data: junk}"), IS_INVALID, "the attestor 'a': ", "data"},
+    {COSIGN("key: {expression: \"'k'\"}, ctlog: {rekorPubKey: junk}"), IS_INVALID, "the attestor 'a': ", "rekorPubKey"},
+    {COSIGN("key: {expression: '1'}"), IS_INVALID, "must evaluate to string", "'1'"},
+    {COSIGN(KEYLESS "key: {data: k}"), IS_INVALID, "exactly one of `key`, `keyless` and `certificate`", "cosign"},
+    {COSIGN(KEYLESS "source: {repository: 'r.io/a:1'}"), IS_INVALID, "is not a repository", "'r.io"},
+    {COSIGN("keyless: {identities: [{subject: s, issuer: i}], additionalExtensions: {typo: x}}"), IS_INVALID, "typo", "additionalExt"},
+    {IDENTITY("subjectRegExp: '(', issuer: i"), IS_INVALID, "the attestor 'a': ", "{subjectRegExp"},
+    {IDENTITY("subject: '', issuer: i"), IS_INVALID, "exactly one of `subject`", "{subject: ''"},
+    {IDENTITY("subjectRegexp: s, issuer: i"), IS_INVALID, "unknown field 'subjectRegexp'", "subjectRegexp"},
+    {IMAGES("attestors: [{name: a, notary: {certs: {value: junk}}}]"), IS_INVALID, "the attestor 'a': ", "value"},
+    {NO_ATTESTORS("matchImageReferences: [{glob: 'a[b'}]"), IS_INVALID, "malformed from '[b' on", "'a[b"},
+    {NO_ATTESTORS("matchImageReferences: [{}]"), IS_INVALID, "either a `glob` or", "{}"},
+    {NO_ATTESTORS("matchConditions: [" CONDITION("size(images) > 0") "]"), IS_INVALID, "undeclared reference", "images"},
+    {VALIDATING(ON_PODS VALIDATES("getImageData('a').b == 1")), IS_INVALID, "getImageData", "getImageData"},
+
     {BARE("policies.kyverno.io/v1alpha1", "MutatingPolicy")},
     {BARE("policies.kyverno.io/v1beta1", "NamespacedValidatingPolicy")},
     {"{apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {name: v, uid: u}, "
