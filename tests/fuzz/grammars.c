@@ -9,6 +9,7 @@
 #include "data/json.h"
 #include "data/pointer.h"
 #include "data/scalar/cron.h"
+#include "data/scalar/image_pattern.h"
 #include "data/scalar/image_reference.h"
 #include "data/scalar/iso_duration.h"
 #include "data/scalar/names.h"
@@ -363,6 +364,15 @@ static bool glob(Arena *arena, Str text, Buf *out) {
     return matches;
 }
 
+static bool image_pattern(Arena *arena, Str text, Buf *out) {
+    Str pattern = fuzz_take_line(arena, &text), normal = image_normal_form(arena, text);
+    bool covers = image_pattern_covers(pattern, text);
+    REQUIRE(arena, covers || !image_pattern_matches(pattern, normal),
+            "a spelling escapes a glob that matches its normal form");
+    buf_add_int(out, covers);
+    return image_pattern_check(pattern, &(Diag){0});
+}
+
 static bool release(Arena *arena, Str text, Buf *out) {
     (void)arena;
     int minor;
@@ -427,6 +437,7 @@ static const Grammar grammars[] = {
     {"glob", glob},
     {"health", health_target},
     {"image", image},
+    {"image-pattern", image_pattern},
     {"integer", integer, true},
     {"ip", ip, true},
     {"iso", iso_duration},
