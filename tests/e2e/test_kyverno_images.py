@@ -46,7 +46,7 @@ def installed(cluster, images, tmp_path_factory):
     catch_all = kyverno_policy("ImageValidating", "catch-all", PODS, attestors=[],
                                validations=[{"expression": "true"}],
                                matchConditions=[{"name": "named",
-                                                 "expression": "object.metadata.name == 'any'"}],
+                                                 "expression": "request.name == 'any'"}],
                                validationConfigurations={"mutateDigest": False},
                                webhookConfiguration={"timeoutSeconds": 25})
     with Site(cluster, tmp_path_factory.mktemp("site")) as site:
