@@ -466,6 +466,8 @@ static Fact view_image(void *self, Arena *arena, const ImageQuestion *question, 
     *out = (ImageAnswer){.metadata = value_get(((FileView *)self)->cluster->images, reference)};
     if (question->type == IMAGE_METADATA && value_exists(out->metadata))
         return KNOWN;
+    if (question->type != IMAGE_METADATA)
+        return (Fact){FACT_FAILED, STR("no registry is asked without --online")};
     return (Fact){
         FACT_FAILED,
         str_format(

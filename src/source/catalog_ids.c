@@ -54,10 +54,12 @@ static void index_definitions(Arena *arena, Catalog *catalog, const NodeVec *doc
         if (type->is_exception)
             continue;
         Str key = policy_document_key(arena, document.value);
-        map_put(&defined[policy_kind_phase(type->kind)],
-                value_string(type->is_binding ? id_of(arena, STR(""), key)
-                                              : id_of(arena, key, STR(""))),
-                value_bool(policy_type_binds_itself(type)));
+        Str id = type->is_binding ? id_of(arena, STR(""), key) : id_of(arena, key, STR(""));
+        // Another engine's document may have parts in both phases, and its key names its kind.
+        for (AdmissionPhase phase = 0; phase < ADMISSION_PHASE_COUNT; phase++)
+            if (phase == policy_kind_phase(type->kind) || !type->dialect->is_in_tree)
+                map_put(&defined[phase], value_string(id),
+                        value_bool(policy_type_binds_itself(type)));
     }
     for (size_t phase = 0; phase < ADMISSION_PHASE_COUNT; phase++)
         catalog->defined[phase] = map_finish(&defined[phase]);

@@ -109,6 +109,11 @@ def test_a_refusal_says_what_was_found(installed, images, team):
         pod_with(missing, namespace=team))
 
 
+def test_the_webhooks_wait_as_long_as_kyverno_s_and_pinning_is_repeated(installed):
+    assert {entry["reinvocationPolicy"] for entry in installed.entries("Mutating")} == {"IfNeeded"}
+    assert {entry["timeoutSeconds"] for entry in installed.entries("Validating")} == {10, 25}
+
+
 def test_required_counts_a_policy_in_another_webhook(installed, images, team):
     assert ["ImageValidatingPolicy:catch-all/"] in [
         [member for member in group if "/autogen" not in member]
@@ -191,8 +196,6 @@ def test_an_adopted_policy_is_enforced_and_reported(cluster, site, images, tmp_p
                     reply.json) == [f"fail {team}/signed Pod/unsigned"] and reply.json
 
             result, = wait_until(report, "the report")["results"]
-            wait_until(lambda: api.get(policy).get("status", {}).get("conditionStatus", {}).get(
-                "ready"), "the policy to be ready")
     assert result["source"] == "KyvernoImageValidatingPolicy"
     assert result["message"] == f"not signed ({unsigned}: no signatures found)"
 

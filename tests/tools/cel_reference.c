@@ -95,11 +95,11 @@ static const struct {
 
 static const struct {
     const PolicyDialect *dialect;
-    const char *title;
+    const char *title; // NULL if the title of the row before covers this dialect too
 } dialects[] = {
     {&native_dialect, "native policies"},
     {&kyverno_dialect, "Kyverno's CEL policies"},
-    {&kyverno_images_dialect, "ImageValidatingPolicy"},
+    {&kyverno_images_dialect, NULL},
     {&kyverno_legacy_dialect, "Kyverno's ClusterPolicy and Policy"},
     {&gatekeeper_dialect, "Gatekeeper's templates"},
 };
@@ -301,24 +301,34 @@ static const CelLibrary *const *libraries_of(const PolicyDocumentType *type) {
                                                   : type->dialect->environment(type)->libraries;
 }
 
-// Names a dialect if all of its kinds have the library, and otherwise those kinds that do.
+// Appends the dialect's kinds that have the library, and returns whether all do.
+static bool add_kinds(Arena *arena, const PolicyDialect *dialect, const CelLibrary *library,
+                      StrVec *kinds) {
+    bool is_in_all = true;
+    for (size_t t = 0; t < dialect->type_count; t++) {
+        const CelLibrary *const *libraries = libraries_of(&dialect->types[t]);
+        if (libraries)
+            is_in_all &= cel_library_is_listed(libraries, library) &&
+                         VEC_PUSH(arena, kinds, str_from(dialect->types[t].name));
+    }
+    return is_in_all;
+}
+
+// Gives a title if all of its kinds have the library, and otherwise names those kinds that do.
 static Str find_users(Arena *arena, const CelLibrary *library) {
     StrVec users = {0};
     bool is_everywhere = true;
-    for (size_t d = 0; d < COUNT_OF(dialects); d++) {
-        const PolicyDialect *dialect = dialects[d].dialect;
+    for (size_t d = 0; d < COUNT_OF(dialects);) {
+        const char *title = dialects[d].title;
         StrVec kinds = {0};
         bool is_in_all = true;
-        for (size_t t = 0; t < dialect->type_count; t++) {
-            const CelLibrary *const *libraries = libraries_of(&dialect->types[t]);
-            if (libraries)
-                is_in_all &= cel_library_is_listed(libraries, library) &&
-                             VEC_PUSH(arena, &kinds, str_from(dialect->types[t].name));
-        }
+        do
+            is_in_all &= add_kinds(arena, dialects[d++].dialect, library, &kinds);
+        while (d < COUNT_OF(dialects) && !dialects[d].title);
         is_everywhere &= is_in_all;
         if (kinds.len > 0)
             (void)VEC_PUSH(arena, &users,
-                           is_in_all ? str_from(dialects[d].title) : str_join(arena, &kinds, ", "));
+                           is_in_all ? str_from(title) : str_join(arena, &kinds, ", "));
     }
     return is_everywhere ? STR("") : str_join(arena, &users, ", and ");
 }

@@ -183,9 +183,12 @@ kyverno:
     ClusterPolicy: [kyverno.io/v1/ClusterPolicy, kyverno.io/v2beta1/ClusterPolicy]
     DeletingPolicy: [policies.kyverno.io/v1/DeletingPolicy, policies.kyverno.io/v1beta1/DeletingPolicy, policies.kyverno.io/v1alpha1/DeletingPolicy]
     GeneratingPolicy: [policies.kyverno.io/v1/GeneratingPolicy, policies.kyverno.io/v1beta1/GeneratingPolicy, policies.kyverno.io/v1alpha1/GeneratingPolicy]
+    ImageValidatingPolicy: [policies.kyverno.io/v1/ImageValidatingPolicy, policies.kyverno.io/v1beta1/ImageValidatingPolicy,
+      policies.kyverno.io/v1alpha1/ImageValidatingPolicy]
     MutatingPolicy: [policies.kyverno.io/v1/MutatingPolicy, policies.kyverno.io/v1beta1/MutatingPolicy, policies.kyverno.io/v1alpha1/MutatingPolicy]
     NamespacedDeletingPolicy: [policies.kyverno.io/v1/NamespacedDeletingPolicy, policies.kyverno.io/v1beta1/NamespacedDeletingPolicy]
     NamespacedGeneratingPolicy: [policies.kyverno.io/v1/NamespacedGeneratingPolicy, policies.kyverno.io/v1beta1/NamespacedGeneratingPolicy]
+    NamespacedImageValidatingPolicy: [policies.kyverno.io/v1/NamespacedImageValidatingPolicy, policies.kyverno.io/v1beta1/NamespacedImageValidatingPolicy]
     NamespacedMutatingPolicy: [policies.kyverno.io/v1/NamespacedMutatingPolicy, policies.kyverno.io/v1beta1/NamespacedMutatingPolicy]
     NamespacedValidatingPolicy: [policies.kyverno.io/v1/NamespacedValidatingPolicy, policies.kyverno.io/v1beta1/NamespacedValidatingPolicy]
     Policy: [kyverno.io/v1/Policy, kyverno.io/v2beta1/Policy]

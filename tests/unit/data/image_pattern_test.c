@@ -94,8 +94,8 @@ static void a_reference_that_is_too_long_is_covered_and_never_exempt(void **stat
 
 static void a_malformed_glob_is_refused(void **state) {
     (void)state;
-    static const char *const globs[] = {"a[", "a[]", "[!]", "{a,b", "{[}", "a\\", "[a\\]",
-                                        "{{{{{{{{{a}}}}}}}}}"};
+    static const char *const globs[] = {"a[",  "a[]", "[!]",   "{a,b",
+                                        "{[}", "a\\", "[a\\]", "{{{{{{{{{a}}}}}}}}}"};
     for (size_t i = 0; i < COUNT_OF(globs); i++)
         if (image_pattern_check(str_from(globs[i]), &(Diag){0}))
             fail_msg("%s is accepted", globs[i]);

@@ -27,8 +27,8 @@ static bool has_word(const ImageQuestion *question, const char *word) {
 // The signer whose subject is NAME has signed each image that has "by-NAME" in its reference.
 static SignatureCheck check_of(Arena *arena, const ImageQuestion *question) {
     const SignerSpec *signer = question->signer;
-    SignerIdentity identity = signer->identities.len ? signer->identities.items[0]
-                                                     : (SignerIdentity){STR("notary")};
+    SignerIdentity identity =
+        signer->identities.len ? signer->identities.items[0] : (SignerIdentity){STR("notary")};
     Str name = identity.subject.len ? identity.subject : identity.subject_pattern;
     if (!has_word(question, str_concat(arena, STR("by-"), name).ptr))
         return (SignatureCheck){SIGNATURE_BUNDLE, SIGNATURE_STEP_IDENTITY,
@@ -36,7 +36,8 @@ static SignatureCheck check_of(Arena *arena, const ImageQuestion *question) {
     bool is_attested = question->type == IMAGE_ATTESTATIONS && has_word(question, "sbom");
     return (SignatureCheck){.step = SIGNATURE_VERIFIED,
                             .signed_by = name,
-                            .predicate_type = str_from(is_attested ? "https://cyclonedx.org/bom" : ""),
+                            .predicate_type =
+                                str_from(is_attested ? "https://cyclonedx.org/bom" : ""),
                             .payload = STR("{\"predicate\": {\"bomFormat\": \"CycloneDX\"}}"),
                             .annotations = test_yaml("{team: a}")};
 }
@@ -97,7 +98,8 @@ static void expect_rows(const ImageCase *rows, size_t count) {
         else
             expect_value(row->name, verdict.object, fixture.request.object);
         if (row->warning)
-            expect_contains(row->name, str_join(test_arena(), &verdict.warnings, "|"), row->warning);
+            expect_contains(row->name, str_join(test_arena(), &verdict.warnings, "|"),
+                            row->warning);
         if (row->asks_nothing && registry.asked.len > 0)
             fail_msg("%s: a registry was asked", row->name);
     }
@@ -338,15 +340,16 @@ static void required_holds_in_a_webhook_that_lacks_the_verifying_policy(void **s
             (PolicyCursor[]){policy_set_find(fixture.set, POLICY_VALIDATING, STR("pods"))});
         BoundPolicy alone = {all, all->bindings};
         expect_text("the first policy", all->name, "all");
-        assert_true(
-            policy_set_subset(test_arena(), fixture.set, &(BoundPolicyVec){&alone, 1}, &fixture.set));
+        assert_true(policy_set_subset(test_arena(), fixture.set, &(BoundPolicyVec){&alone, 1},
+                                      &fixture.set));
         assert_int_equal(admit_fixture(&row, &fixture).allowed, i == 0);
     }
 }
 
 static void a_stored_tag_is_judged_by_its_signature(void **state) {
     (void)state;
-    AdmitCase row = {.documents = USUAL(""), .request = POD(ONE("by-a")), .options = {ADMIT_VALIDATE}};
+    AdmitCase row = {
+        .documents = USUAL(""), .request = POD(ONE("by-a")), .options = {ADMIT_VALIDATE}};
     Fixture fixture;
     load(&row, &fixture);
     expect_contains("at admission", admit_fixture(&row, &fixture).message, "not have a digest");
@@ -412,10 +415,16 @@ static void every_field_of_an_attestor_reaches_the_view(void **state) {
     const char *key_text = json_text(arena, value_string(key)).ptr;
     const char *ca_text = json_text(arena, value_string(ca)).ptr;
     AdmitCase row = {.request = POD(ONE("x" AT))};
-    row.documents = str_format(arena, POLICY(VERIFIES "attestors: [{name: a, cosign: {key: {data: %s, "
-        "hashAlgorithm: sha512}, ctlog: {rekorPubKey: %s, tsaCertChain: %s, insecureIgnoreSCT: true}, "
-        "source: {repository: s.io/sigs, tagPrefix: p-, PullSecrets: [{name: s}]}}}]"),
-        key_text, key_text, ca_text).ptr;
+    row.documents =
+        str_format(
+            arena,
+            POLICY(VERIFIES
+                   "attestors: [{name: a, cosign: {key: {data: %s, "
+                   "hashAlgorithm: sha512}, ctlog: {rekorPubKey: %s, tsaCertChain: %s, "
+                   "insecureIgnoreSCT: true}, "
+                   "source: {repository: s.io/sigs, tagPrefix: p-, PullSecrets: [{name: s}]}}}]"),
+            key_text, key_text, ca_text)
+            .ptr;
     run(&row);
     assert_true(registry.signer.kind == SIGNER_KEY && !registry.signer.ignores_log &&
                 str_eq(registry.signer.key, key) && str_eq(registry.signer.log_key, key) &&
@@ -425,10 +434,15 @@ static void every_field_of_an_attestor_reaches_the_view(void **state) {
                 str_is(registry.last.location.tag_prefix, "p-"));
     expect_text("source", last_credentials(), "/s own");
 
-    row.documents = str_format(arena, POLICY(VERIFIES "attestors: [{name: a, cosign: {keyless: {roots: %s, "
-        "additionalExtensions: {sourceRepositoryURI: u}, identities: [{subjectRegExp: s, issuerRegExp: i}]}, "
-        "ctlog: {ctLogPubKey: %s, insecureIgnoreTlog: true}, trustedRoot: {expression: \"'root'\"}}}]"),
-        ca_text, key_text).ptr;
+    row.documents =
+        str_format(arena,
+                   POLICY(VERIFIES "attestors: [{name: a, cosign: {keyless: {roots: %s, "
+                                   "additionalExtensions: {sourceRepositoryURI: u}, identities: "
+                                   "[{subjectRegExp: s, issuerRegExp: i}]}, "
+                                   "ctlog: {ctLogPubKey: %s, insecureIgnoreTlog: true}, "
+                                   "trustedRoot: {expression: \"'root'\"}}}]"),
+                   ca_text, key_text)
+            .ptr;
     run(&row);
     assert_true(registry.signer.kind == SIGNER_KEYLESS && registry.signer.ignores_log &&
                 str_eq(registry.signer.roots, ca) && str_eq(registry.signer.ct_log_key, key) &&
@@ -436,15 +450,23 @@ static void every_field_of_an_attestor_reaches_the_view(void **state) {
                 str_is(registry.signer.trusted_root, "root"));
     expect_json("extensions", registry.signer.extensions, "{\"sourceRepositoryURI\": \"u\"}");
 
-    row.documents = str_format(arena, POLICY(VERIFIES "attestors: [{name: a, cosign: {certificate: "
-        "{cert: {expression: \"'leaf'\"}, certChain: {value: %s}}}}]"), ca_text).ptr;
+    row.documents =
+        str_format(arena,
+                   POLICY(VERIFIES "attestors: [{name: a, cosign: {certificate: "
+                                   "{cert: {expression: \"'leaf'\"}, certChain: {value: %s}}}}]"),
+                   ca_text)
+            .ptr;
     run(&row);
     assert_true(registry.signer.kind == SIGNER_CERTIFICATE && str_eq(registry.signer.chain, ca) &&
                 str_is(registry.signer.certificate, "leaf"));
 
-    row.documents = str_format(arena, POLICY("attestations: [{name: sbom, referrer: {type: t}}], "
-        CHECK(EACH(ATTESTED)) "attestors: [{name: a, notary: {certs: {value: %s}, "
-        "tsaCerts: {expression: \"'tsa'\"}}}]"), ca_text).ptr;
+    row.documents =
+        str_format(arena,
+                   POLICY("attestations: [{name: sbom, referrer: {type: t}}], " CHECK(
+                       EACH(ATTESTED)) "attestors: [{name: a, notary: {certs: {value: %s}, "
+                                       "tsaCerts: {expression: \"'tsa'\"}}}]"),
+                   ca_text)
+            .ptr;
     run(&row);
     assert_true(registry.signer.kind == SIGNER_NOTATION && str_eq(registry.signer.roots, ca) &&
                 str_is(registry.signer.timestamp_chain, "tsa") &&
@@ -475,10 +497,14 @@ static void the_examples_of_the_reference_hold(void **state) {
     (void)state;
     Buf validations = buf_in(test_arena());
     for (size_t i = 0; i < kyverno_images_library.count; i++)
-        buf_printf(&validations, "{expression: \"%s\"}, ", kyverno_images_library.overloads[i].example);
+        buf_printf(&validations, "{expression: \"%s\"}, ",
+                   kyverno_images_library.overloads[i].example);
     AdmitCase row = {.request = POD(ONE("by-release-sbom"))};
-    row.documents = str_format(test_arena(), POLICY(SBOM "attestors: [" ATTESTOR("release") "], validations: [%s]"),
-                               buf_cstr(&validations)).ptr;
+    row.documents =
+        str_format(test_arena(),
+                   POLICY(SBOM "attestors: [" ATTESTOR("release") "], validations: [%s]"),
+                   buf_cstr(&validations))
+            .ptr;
     expect_text("the denial", run(&row).message, "");
 }
 

@@ -7,6 +7,7 @@
 #include "policy/dialect/kyverno/autogen.h"
 
 #define EPHEMERAL_CONTAINERS "pods/ephemeralcontainers"
+#define DEFAULT_TIMEOUT_SECONDS 10 // as in Kyverno
 #define CREATE_OR_UPDATE (1u << OPERATION_CREATE | 1u << OPERATION_UPDATE)
 
 // ---- The schema ----
@@ -344,6 +345,8 @@ bool images_read(PolicyReader *reader, Node document) {
     match->rules = with_ephemeral_containers(reader->arena, match->rules, CREATE_OR_UPDATE);
     match->excluded =
         with_ephemeral_containers(reader->arena, match->excluded, 1u << OPERATION_CREATE);
+    if (draft.policy.timeout_seconds == 0)
+        draft.policy.timeout_seconds = DEFAULT_TIMEOUT_SECONDS;
     draft.policy.reads = EXPRESSION_READS_IMAGES | 1u << INPUT_OBJECT;
     draft.policy.details = &details;
     size_t first = reader->policies.len;
