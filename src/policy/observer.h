@@ -32,6 +32,7 @@ typedef enum {
     POLICY_EVENT_MESSAGE,
     POLICY_EVENT_AUDIT_ANNOTATION,
     POLICY_EVENT_MUTATION,
+    POLICY_EVENT_DIALECT_MUTATION, // the dialect's `mutate` has changed the object
     // An expression of `generate` or a document of a template, or else the placeholder that failed.
     POLICY_EVENT_GENERATION,
     // A step on `image` under the binding that is running, which the event does not name. It passes

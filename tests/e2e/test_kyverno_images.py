@@ -39,7 +39,8 @@ def installed(cluster, images, tmp_path_factory):
     signed = signed_by(images.key, validations=[SIGNED],
                        matchImageReferences=[{"glob": f"{images.registry.host}/*"}])
     attested = signed_by(
-        images.key, name="attested", attestations=[{"name": "a", "intoto": {"type": PREDICATE_TYPE}}],
+        images.key, name="attested",
+        attestations=[{"name": "a", "intoto": {"type": PREDICATE_TYPE}}],
         validations=[ATTESTED, each_image("string(extractPayload(i, attestations.a).predicate.ok) "
                                           "== object.metadata.labels.ok", "another payload")])
     # Its timeout puts this policy into a webhook of its own.
@@ -182,7 +183,8 @@ def test_an_adopted_policy_is_enforced_and_reported(cluster, site, images, tmp_p
         site.configure(adopt="kyverno")
         site.start(*images.registry.flags)
         assert "not signed" in refusal(api.dry_run(pod_with(unsigned, namespace=team)))
-        assert images_of(succeeded(api.dry_run(pod_with(signed, namespace=team)))) == [signed.pinned]
+        admitted = succeeded(api.dry_run(pod_with(signed, namespace=team)))
+        assert images_of(admitted) == [signed.pinned]
         broken = signed_by(images.key, name="broken")
         broken["spec"]["attestors"][0]["cosign"]["key"]["data"] = "junk"
         assert "the attestor 'key0'" in api.dry_run(broken).text
@@ -208,6 +210,9 @@ def test_check_pins_first_and_traces_each_image(usher, images):
              usher.write("pod.yaml", pod_with(signed))]
     shown = usher.run("check", *files, "--online", *images.registry.flags, "--trace").stdout
     assert f"image {signed}: pinned" in shown and f"image {signed.pinned}: verified" in shown
+    result, = usher.check(*files, "--online", *images.registry.flags)
+    assert result["patch"] == [
+        {"op": "replace", "path": "/spec/containers/0/image", "value": signed.pinned}]
     offline = usher.run("check", *files, status=1).stdout
     assert "--online" in offline and "not signed" not in offline
 
@@ -223,9 +228,10 @@ def test_notation_signs_images_and_their_referrers(usher, registry, tmp_path):
         attestors=[{"name": "key0", "notary": {"certs": {"value": notary.ca.cert.read_text()}}}],
         attestations=[{"name": "a", "referrer": {"type": sbom_type}}],
         validations=[SIGNED, ATTESTED,
-                     each_image("extractPayload(i, attestations.a).bomFormat == 'CycloneDX'", "no")])
+                     each_image("extractPayload(i, attestations.a).bomFormat == 'CycloneDX'", "")])
     pods = usher.write("pods.yaml", *map(pod_with, (good, forged, registry.push())))
-    results = usher.check("-p", usher.write("policy.yaml", policy), pods, "--online", *registry.flags)
+    results = usher.check("-p", usher.write("policy.yaml", policy), pods, "--online",
+                          *registry.flags)
     assert [[each["message"].partition(" (")[0] for each in result["violations"]]
             for result in results] == [[], ["not attested"], ["not signed"]]
 

@@ -133,8 +133,9 @@ static bool prepare(DryRunState *state, Node manifest, Diag *diag) {
 // defaulted.
 static void observe(void *self, const PolicyEvent *event) {
     DryRunState *state = self;
-    if (event->type == POLICY_EVENT_MUTATION && event->outcome == POLICY_OUTCOME_MUTATED &&
-        !event->binding->warn_only)
+    bool is_mutation =
+        event->type == POLICY_EVENT_MUTATION || event->type == POLICY_EVENT_DIALECT_MUTATION;
+    if (is_mutation && event->outcome == POLICY_OUTCOME_MUTATED && !event->binding->warn_only)
         state->out->written = manifest_replay_change(state->arena, state->out->written,
                                                      event->before, event->patched);
     if (state->observer)

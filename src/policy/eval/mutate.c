@@ -79,6 +79,12 @@ static void let_dialect_mutate(EvalRun *run, MatchedBinding *matched, EvalInputs
     Evaluation evaluation = {&run->context, matched, *inputs};
     matched->policy->type->dialect->mutate(&evaluation);
     record_all(run, matched, &evaluation.results);
+    if (value_same(inputs->object, evaluation.inputs.object))
+        return;
+    NOTIFY(&run->context, .type = POLICY_EVENT_DIALECT_MUTATION, .outcome = POLICY_OUTCOME_MUTATED,
+           .policy = matched->policy, .binding = matched->binding, .inputs = inputs,
+           .before = without_nil_lists(run, inputs->object),
+           .patched = without_nil_lists(run, evaluation.inputs.object));
     inputs->object = evaluation.inputs.object;
 }
 

@@ -291,7 +291,7 @@ static void observe(void *self, const PolicyEvent *event) {
         note_match(tracer, &tracer->traces[index.integer], &copy);
     else if (event->type == POLICY_EVENT_IMAGE)
         note_image(tracer, &tracer->traces[index.integer], &copy);
-    else
+    else if (event->type != POLICY_EVENT_DIALECT_MUTATION) // its steps have events of their own
         note_run(tracer, &tracer->traces[index.integer], &copy);
 }
 
