@@ -32,6 +32,7 @@ const DoctorCheck *const doctor_checks[] = {
     &check_rejects_unknown_fields,
     &check_drops_unknown_fields,
     &check_mutates_immutable_fields,
+    &check_refused_trials,
 
     // Fallbacks for when no cause was found, and a warning that matters only while calls succeed.
     &check_call_failed,
@@ -47,6 +48,7 @@ const DoctorCheck *const doctor_checks[] = {
     &check_object_not_selected,
     &check_rule_matches_nothing,
     &check_subresource_not_covered,
+    &check_scale_not_covered,
     &check_expression_error,
     &check_policy_not_bound,
     &check_policy_params_missing,
@@ -57,6 +59,7 @@ const DoctorCheck *const doctor_checks[] = {
     &check_blocks_control_plane,
     &check_timeouts_add_up,
     &check_blocks_deletion,
+    &check_stuck_finalizers,
     &check_single_replica,
     &check_argo_cannot_delete_workflows,
     NULL,

@@ -33,6 +33,9 @@ extern const DoctorCheck check_ca_bundle_missing, check_cert_expired, check_cert
 extern const DoctorCheck check_webhook_timeout, check_path_not_found, check_bad_response,
     check_bad_patch, check_rejects_unknown_fields, check_drops_unknown_fields, check_not_idempotent,
     check_mutates_immutable_fields;
+// These two read the trials. A finding gets the id of whichever check describes its fault.
+extern const DoctorCheck check_refused_trials, check_stuck_finalizers;
+extern const DoctorCheck check_scale_not_covered;
 extern const DoctorCheck check_call_failed, check_failing_open, check_cert_expiring;
 extern const DoctorCheck check_aks_enforcer_excludes_namespace, check_namespace_not_selected,
     check_object_not_selected, check_rule_matches_nothing, check_subresource_not_covered,

@@ -119,6 +119,22 @@ const DoctorFinding *doctor_find(const DoctorReport *report, const DoctorWebhook
     return NULL;
 }
 
+bool finding_is_about(const DoctorFinding *finding, const DoctorAdmitter *admitter) {
+    return finding->webhook == admitter->webhook &&
+           (admitter->webhook || str_eq(finding->configuration, admitter->policy->spec.name));
+}
+
+void doctor_add_suspect(DoctorReport *report, const DoctorWebhook *webhook) {
+    (void)VEC_PUSH(report->arena, &report->suspects, webhook);
+}
+
+bool doctor_is_suspect(const DoctorReport *report, const DoctorWebhook *webhook) {
+    for (size_t i = 0; i < report->suspects.len; i++)
+        if (report->suspects.items[i] == webhook)
+            return true;
+    return false;
+}
+
 bool doctor_has_error(const DoctorReport *report) {
     for (size_t i = 0; i < report->findings.len; i++)
         if (report->findings.items[i]->severity == SEVERITY_ERROR)

@@ -78,6 +78,7 @@ struct DoctorReport {
     DoctorFindingVec findings; // errors and warnings
     DoctorFindingVec notes;    // doctor_run_check moves them here once their check has run
     VEC(DoctorUnchecked) unchecked;
+    VEC(const DoctorWebhook *) suspects; // a finding names each as one of several possible causes
     DoctorAdmitterVec admitters; // of the evidence; set by doctor_run_check
     const char *id;              // of the check that is running
     // Handed out when the arena is full, so that callers need not test for NULL.
@@ -115,6 +116,13 @@ bool doctor_require_for(DoctorReport *report, const DoctorAdmitter *admitter,
 // An earlier finding of the check `id` about this webhook, or NULL.
 const DoctorFinding *doctor_find(const DoctorReport *report, const DoctorWebhook *webhook,
                                  const char *id);
+
+// Whether the finding is about the admitter's webhook or policy.
+bool finding_is_about(const DoctorFinding *finding, const DoctorAdmitter *admitter);
+
+// A suspect has no finding of its own, but is not known to be healthy either.
+void doctor_add_suspect(DoctorReport *report, const DoctorWebhook *webhook);
+bool doctor_is_suspect(const DoctorReport *report, const DoctorWebhook *webhook);
 
 bool doctor_has_error(const DoctorReport *report);
 

@@ -2,8 +2,11 @@
 // server's own validation, and validating admission.
 #include "data/diff.h"
 #include "data/pointer.h"
+#include "doctor/evidence/response.h"
 #include "explain/cluster.h"
 #include "explain/walk.h"
+#include "offline/dry_run/manifest_edit.h"
+#include "offline/dry_run/plugins.h"
 #include "policy/review.h"
 
 // The dry run is made first, so that each step can be compared with its result.
@@ -57,15 +60,49 @@ static void decode(ExplainWalk *walk) {
         walk_end(walk, str_copy(walk->arena, str_from(diag.message)));
 }
 
+// The volume that the ServiceAccount plugin has given the pod, or absent.
+static Value token_volume_of(Value pod) {
+    Value volumes = value_path(pod, "spec.volumes");
+    for (size_t i = 0; i < value_item_count(volumes); i++)
+        if (str_has_prefix(value_text(volumes.items[i], "name"), STR(PLUGINS_TOKEN_VOLUME)))
+            return volumes.items[i];
+    return NO_VALUE;
+}
+
+// The built-in plugins run before any policy or webhook, and a patch may rely on what they add. The
+// dry run shows best whether a pod gets the token volume, since the plugin may be switched off.
+static void run_plugins(ExplainWalk *walk) {
+    const DoctorDryRun *dry_run = &walk->explanation->dry_run;
+    AdmissionRequest *request = &walk->request;
+    if (walk->ended || request->operation != OPERATION_CREATE || request->subresource.len ||
+        review_is_document(walk->input->document))
+        return;
+    Value before = request->object;
+    // What cannot be read is left out, and then shows among the dry run's other changes.
+    request->object = plugins_mutate(walk->arena, &walk->chain->view, before);
+    walk_take_fact_failure(walk);
+    Value real = token_volume_of(dry_run->object);
+    if (dry_run->ok ? !value_exists(real) : response_misses_token_volume(dry_run->message))
+        request->object = plugins_drop_token(walk->arena, request->object);
+}
+
 static void mutate(ExplainWalk *walk) {
+    Value decoded = walk->request.object;
+    run_plugins(walk);
+    Value with_plugins = walk->request.object;
     walk_policies(walk, EXPLAIN_MUTATING_POLICY, false);
     walk_mutating_webhooks(walk, false);
     walk_file_group(walk, EXPLAIN_MUTATING_WEBHOOK);
     if (walk->changed) {
+        run_plugins(walk);
         walk_policies(walk, EXPLAIN_MUTATING_POLICY, true);
         walk_mutating_webhooks(walk, true);
     }
-    walk->explanation->mutated = walk->explanation->object = walk->request.object;
+    walk->explanation->mutated = walk->explanation->object =
+        value_same(decoded, with_plugins)
+            ? walk->request.object
+            : plugins_drop_token(walk->arena, manifest_replay_change(walk->arena, decoded, with_plugins,
+                                                                     walk->request.object));
 }
 
 // ---- Comparing with the dry run ----

@@ -75,7 +75,7 @@ typedef enum {
 typedef struct {
     AdmissionRequest request; // as admission first sees it
     VEC(ExplainStep *) steps;
-    Value mutated; // the object after all the mutations that are known
+    Value mutated; // the object after the known mutations of policies and webhooks
 
     DoctorDryRun dry_run;
     Value unexplained; // the patch from `mutated` to the dry run's result, less server fields

@@ -67,6 +67,8 @@ DoctorFinding *doctor_attribute_dry_run(DoctorReport *report, const DoctorWebhoo
     if (count <= 1)
         return doctor_finding(report, webhook, severity, "%.*s", STR_ARG(summary));
     doctor_unchecked(report, webhook, STR("a dry run cannot tell it from other mutating webhooks"));
+    if (severity == SEVERITY_ERROR)
+        doctor_add_suspect(report, webhook);
     if (first_examined != webhook)
         return NULL;
     DoctorFinding *finding = doctor_finding(report, NULL, severity, "%.*s", STR_ARG(summary));
@@ -77,7 +79,7 @@ DoctorFinding *doctor_attribute_dry_run(DoctorReport *report, const DoctorWebhoo
 typedef VEC(const DoctorWebhook *) Suspects;
 
 // The mutating webhooks that may have changed the Event's Pod. Empty if one of them already has a
-// finding from the running check, or has changed since the Event.
+// finding that explains the Event, or has changed since the Event.
 static Suspects suspects_of(DoctorReport *report, Value event,
                             bool (*is_cleared)(const DoctorWebhook *)) {
     const DoctorEvidence *evidence = report->evidence;
@@ -92,7 +94,9 @@ static Suspects suspects_of(DoctorReport *report, Value event,
         wide.criteria.object_selector = wide.spec = NO_VALUE;
         if (webhook->kind != WEBHOOK_MUTATING || !doctor_would_call(evidence, &wide, &request))
             continue;
-        if (doctor_find(report, webhook, report->id) ||
+        const DoctorFinding *repeat = doctor_find(report, webhook, check_not_idempotent.id);
+        if (doctor_find(report, webhook, report->id) || doctor_is_suspect(report, webhook) ||
+            (repeat && repeat->severity == SEVERITY_ERROR) ||
             event_time(event) < doctor_last_change(webhook))
             return (Suspects){0};
         if (!is_cleared || !is_cleared(webhook))
@@ -113,6 +117,8 @@ DoctorFinding *doctor_attribute_event(DoctorReport *report, Value event,
     }
     if (!is_asked)
         return NULL;
+    for (size_t i = 0; i < suspects.len; i++)
+        doctor_add_suspect(report, suspects.items[i]);
     DoctorFinding *finding = doctor_error(report, suspects.len == 1 ? suspects.items[0] : NULL,
                                           "%.*s", STR_ARG(summary));
     Str list = doctor_join_names(report->arena, &names);

@@ -163,6 +163,23 @@ void fix_append_to_webhook(DoctorFinding *finding, const DoctorWebhook *webhook,
         finding_withhold(finding, "This API server is too old for that, so narrow the rules.");
 }
 
+void fix_add_condition(DoctorFinding *finding, const DoctorAdmitter *admitter, const char *name,
+                       const char *expression) {
+    Arena *arena = finding->report->arena;
+    Value condition =
+        MAP_OF(arena, FIELD("name", value_cstr(name)), FIELD("expression", value_cstr(expression)));
+    if (admitter->webhook) {
+        fix_append_to_webhook(finding, admitter->webhook, "matchConditions", condition);
+        return;
+    }
+    // A strategic merge adds to the list by name, whether or not the list exists.
+    Value policy = admitter->policy->spec.document.value;
+    Value patch = value_with_path(arena, NO_VALUE, "spec.matchConditions", LIST_OF(arena, condition));
+    finding_command(finding, "kubectl patch % % -p %",
+                    WORDS(kubectl_resource_of(arena, policy), object_name(policy),
+                          json_text(arena, patch)));
+}
+
 Value fix_namespace_exclusion(Arena *arena, const StrVec *namespaces) {
     return selector_expression(arena, STR(NAMESPACE_NAME_LABEL), SELECTOR_NOT_IN,
                                value_string_list(arena, namespaces));

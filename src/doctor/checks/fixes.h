@@ -44,6 +44,10 @@ void fix_set_in_rules(DoctorFinding *finding, const DoctorAdmitter *admitter, St
 void fix_append_to_webhook(DoctorFinding *finding, const DoctorWebhook *webhook, const char *path,
                            Value item);
 
+// Adds the command that gives a webhook or policy one more match condition.
+void fix_add_condition(DoctorFinding *finding, const DoctorAdmitter *admitter, const char *name,
+                       const char *expression);
+
 // An entry of matchExpressions that leaves out these namespaces.
 Value fix_namespace_exclusion(Arena *arena, const StrVec *namespaces);
 

@@ -14,11 +14,14 @@ static const struct {
     {"reading Services and pods",
      {collect_webhooks, collect_backends, collect_events_and_control_plane, collect_samples,
       collect_policy_params, collect_existing_objects, collect_argo}},
-    {"reading metrics", {collect_metrics_before, collect_secrets}},
+    {"reading metrics and objects", {collect_metrics_before, collect_secrets, collect_admitters, collect_more_samples,
+      collect_failing_workloads, collect_terminating_objects}},
     // This stage takes a full probe timeout if any packets are dropped.
     {"probing webhooks",
      {collect_proxy_probes, collect_dry_runs, collect_handshakes, collect_pod_updates,
       collect_evaluations, collect_stored_conversions}},
+    // This stage leaves out the webhooks that the probes have found to hang.
+    {"trying other requests", {collect_trials, collect_replica_probes}},
     {"following up", {collect_metrics_after, collect_shadow_webhooks, collect_variants_by_dry_run}},
     // This stage sends no requests.
     {"concluding", {collect_call_outcomes, collect_rechecked_evaluations}},

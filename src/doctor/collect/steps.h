@@ -33,6 +33,12 @@ DoctorCollectStep collect_backends, collect_events_and_control_plane, collect_sa
     collect_shadow_webhooks, collect_variants_by_dry_run, collect_call_outcomes,
     collect_rechecked_evaluations;
 
+// Sets evidence->admitters, which the steps below need.
+DoctorCollectStep collect_admitters;
+// These find the objects for doctor/samples/trials.h and doctor/samples/replicas.h.
+DoctorCollectStep collect_more_samples, collect_failing_workloads, collect_terminating_objects;
+DoctorCollectStep collect_trials, collect_replica_probes;
+
 // Like collect_argo, for doctor/preinstall.h. It depends on no other step.
 DoctorCollectStep collect_argo_expecting_ttl;
 

@@ -25,6 +25,37 @@ DoctorAdmitterVec doctor_admitters(Arena *arena, const DoctorEvidence *evidence)
     return out;
 }
 
+Str admitter_name(const DoctorAdmitter *admitter) {
+    return admitter->webhook ? admitter->webhook->name : admitter->policy->spec.name;
+}
+
+bool admitter_mutates(const DoctorAdmitter *admitter) {
+    return admitter->webhook ? admitter->webhook->kind == WEBHOOK_MUTATING
+                             : admitter->policy->spec.kind == POLICY_MUTATING;
+}
+
+bool admitter_is_reinvoked(const DoctorAdmitter *admitter) {
+    Value spec = admitter->webhook ? admitter->webhook->spec
+                                   : value_field(admitter->policy->spec.document.value, "spec");
+    return str_is(value_text(spec, "reinvocationPolicy"), "IfNeeded");
+}
+
+DoctorMatch admitter_match(Arena *arena, const DoctorEvidence *evidence,
+                           const DoctorAdmitter *admitter, const AdmissionRequest *request) {
+    if (admitter->webhook)
+        return evidence_match(arena, evidence, admitter->webhook, request);
+    DoctorWebhook own = {.kind = WEBHOOK_VALIDATING, .criteria = *admitter->criteria};
+    DoctorWebhook bound = {.kind = WEBHOOK_VALIDATING, .criteria = admitter->binding->spec.match};
+    DoctorMatch match = evidence_match(arena, evidence, &own, request);
+    return match.outcome == WEBHOOK_CALLED ? evidence_match(arena, evidence, &bound, request) : match;
+}
+
+bool admitter_may_match(Arena *arena, const DoctorEvidence *evidence,
+                        const DoctorAdmitter *admitter, const AdmissionRequest *request) {
+    DoctorMatchOutcome outcome = admitter_match(arena, evidence, admitter, request).outcome;
+    return outcome == WEBHOOK_CALLED || outcome == WEBHOOK_MATCH_UNKNOWN;
+}
+
 static bool agree_on(const DoctorWebhook *a, const DoctorWebhook *b, const char *path) {
     Value left = value_path(a->spec, path), right = value_path(b->spec, path);
     return value_exists(left) ? value_equal(left, right) : !value_exists(right);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "doctor/evidence/policies.h"
+#include "doctor/evidence/webhook.h"
 
 // Either `webhook` is set, or `policy` and `binding` are.
 typedef struct {
@@ -13,10 +14,29 @@ typedef struct {
     bool examined;
 } DoctorAdmitter;
 
-typedef VEC(DoctorAdmitter) DoctorAdmitterVec;
+struct DoctorAdmitterVec {
+    DoctorAdmitter *items;
+    size_t len, cap;
+};
 
 // All the admission webhooks, followed by all the bound policies.
 DoctorAdmitterVec doctor_admitters(Arena *arena, const DoctorEvidence *evidence);
+
+// The name of the webhook or of the policy.
+Str admitter_name(const DoctorAdmitter *admitter);
+
+bool admitter_mutates(const DoctorAdmitter *admitter);
+
+// Whether it has reinvocationPolicy: IfNeeded.
+bool admitter_is_reinvoked(const DoctorAdmitter *admitter);
+
+// As evidence_match. For a policy, only the rules and selectors are tested, and not the conditions.
+DoctorMatch admitter_match(Arena *arena, const DoctorEvidence *evidence,
+                           const DoctorAdmitter *admitter, const AdmissionRequest *request);
+
+// Whether that match succeeds, or cannot be decided.
+bool admitter_may_match(Arena *arena, const DoctorEvidence *evidence,
+                        const DoctorAdmitter *admitter, const AdmissionRequest *request);
 
 // Siblings lead to the same server or policy, so a request that one excludes may still be checked
 // through the other. They are bindings of one policy, or webhooks in one configuration that have

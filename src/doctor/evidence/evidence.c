@@ -1,5 +1,7 @@
 #include "doctor/evidence/evidence.h"
 
+#include "data/build.h"
+
 #include "base/number.h"
 
 // A controller keeps retrying a refused write, with at most about this long between attempts. So an
@@ -12,6 +14,27 @@
 
 Value evidence_namespace(const DoctorEvidence *evidence, Str name) {
     return value_get(evidence->namespace_index, name);
+}
+
+Value evidence_terminating_namespaces(Arena *arena, const DoctorEvidence *evidence) {
+    Value all = evidence->namespaces.value;
+    Str asked = evidence->options.namespace_name;
+    ListBuilder out = {.arena = arena};
+    for (size_t i = 0; i < value_item_count(all); i++)
+        if (object_is_terminating(all.items[i]) &&
+            (!asked.len || str_eq(asked, object_name(all.items[i]))))
+            list_add(&out, all.items[i]);
+    return list_finish(&out);
+}
+
+bool evidence_honours_dry_run(const DoctorEvidence *evidence, const KindInfo *kind) {
+    bool is_known = kind_is_builtin(kind->gvk);
+    for (size_t i = 0; !is_known && i < value_item_count(evidence->crds.value); i++) {
+        Str name = object_name(evidence->crds.value.items[i]);
+        is_known = str_take_prefix(&name, kind->resource) && str_take_prefix(&name, STR(".")) &&
+                   str_eq(name, kind->gvk.group);
+    }
+    return is_known;
 }
 
 KubeFetchStatus evidence_find_resource(Arena *arena, const DoctorEvidence *evidence,

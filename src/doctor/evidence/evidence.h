@@ -126,6 +126,7 @@ typedef struct {
     KubeFetchStatus can_dry_run; // FAILED for DELETE, CONNECT, and UPDATE of a synthetic object
     Str description;             // "CREATE of pods in default"
     bool surely_matches;         // false if a match condition could not be evaluated offline
+    Value crd;                   // with its schemas; absent unless it was read for this sample
 } DoctorSample;
 
 // The result of a write with dryRun=All. Success alone does not prove that a webhook was called:
@@ -175,6 +176,11 @@ typedef struct DoctorPolicy DoctorPolicy;             // doctor/evidence/policie
 typedef struct DoctorExistingKind DoctorExistingKind; // doctor/evidence/existing_objects.h
 typedef struct DoctorConversions DoctorConversions;   // doctor/evidence/conversions.h
 typedef struct DoctorArgo DoctorArgo;                 // doctor/evidence/argo.h
+typedef struct DoctorAdmitterVec DoctorAdmitterVec; // doctor/evidence/admitter.h
+typedef struct DoctorSampleSet DoctorSampleSet; // doctor/evidence/existing_objects.h
+typedef struct DoctorFailingWorkload DoctorFailingWorkload; // doctor/evidence/existing_objects.h
+typedef struct DoctorTrial DoctorTrial; // doctor/samples/trials.h
+typedef struct DoctorReplicaProbe DoctorReplicaProbe; // doctor/samples/replicas.h
 
 typedef enum {
     WEBHOOK_MUTATING,
@@ -281,12 +287,26 @@ typedef struct {
     DoctorMetrics metrics_before, metrics_after; // read before and after the probes
     StrVec leftover_shadows; // shadow configurations that this run or an earlier one left behind
 
+    const DoctorAdmitterVec *admitters; // the webhooks and the bound policies
+    VEC(DoctorSampleSet *) more_samples; // one for each examined admitter
+    KubeFetchStatus workloads_listed;
+    VEC(DoctorFailingWorkload *) failing_workloads;
+    VEC(DoctorExistingKind *) terminating; // the objects that wait for their finalizers
+    VEC(DoctorTrial *) trials;
+    VEC(DoctorReplicaProbe *) replica_probes;
+
     VEC(DoctorExistingKind *) existing;
     DoctorArgo *argo; // NULL if Argo was not checked
 } DoctorEvidence;
 
 // The Namespace of that name. Absent if there is none, or if Namespaces could not be listed.
 Value evidence_namespace(const DoctorEvidence *evidence, Str name);
+
+// A list of the Namespaces that are being deleted. With -n, it has no other Namespace.
+Value evidence_terminating_namespaces(Arena *arena, const DoctorEvidence *evidence);
+
+// Whether the kind is built in or has a CRD. An aggregated API server is free to ignore dryRun.
+bool evidence_honours_dry_run(const DoctorEvidence *evidence, const KindInfo *kind);
 
 // Sets *out to the preferred version of a resource, or to NULL. The result is NOT_FOUND only if
 // discovery has answered for the whole group.

@@ -12,8 +12,10 @@ typedef struct {
     KubeFetchStatus fetch; // FAILED if the expressions could not be evaluated
     bool has_request;
     AdmissionRequest request; // a request on which an expression fails, or else any that matches
+    AdmissionRequest written; // that request as a client would make it
+    Str description; // of `request`, if there is more to say than its operation and resource
     Str error;                // that expression's error, as the API server words it; or empty
-    DoctorDryRun dry_run;     // of `request`
+    DoctorDryRun dry_run;     // of `written`
 } DoctorEvaluation;
 
 typedef struct {
@@ -22,6 +24,10 @@ typedef struct {
     KubeFetched params;     // a list of the objects that paramRef can refer to, in any namespace
     Value named_param;      // holds the only item of `params`, if that was fetched by name
     DoctorEvaluation evaluation;
+    // The policy, compiled with this binding alone. NULL if it cannot be run, and then `loaded`
+    // says why.
+    const PolicySet *set;
+    KubeFetchStatus loaded;
 } DoctorBinding;
 
 struct DoctorPolicy {

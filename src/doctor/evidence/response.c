@@ -196,3 +196,10 @@ bool response_is_patch_error(Str message) {
         return false;
     return text_has_any(message, fragments, COUNT_OF(fragments));
 }
+
+bool response_misses_token_volume(Str message) {
+    Str path = text_between(message, "path: \"", "\"");
+    return response_is_patch_error(message) &&
+           (str_has_prefix(path, STR("/spec/volumes/")) ||
+            str_has_prefix(path, STR("/spec/containers/0/volumeMounts/")));
+}

@@ -35,3 +35,6 @@ DoctorResponse response_of_dry_run(Arena *arena, const DoctorWebhook *webhook,
 
 // Whether the API server's message is about a patch that it could not apply.
 bool response_is_patch_error(Str message);
+
+// Whether that message shows that the pod had no volumes or no mounts, and so no token volume.
+bool response_misses_token_volume(Str message);

@@ -74,7 +74,7 @@ bool text_has_any(Str text, const char *const *parts, size_t count) {
     return false;
 }
 
-static Str text_after(Str text, Str mark) {
+Str text_after(Str text, Str mark) {
     size_t at = str_find(text, mark);
     return at == STR_NPOS ? text : str_skip(text, at + mark.len);
 }

@@ -50,5 +50,8 @@ Str symptom_cause(Str message);
 // The text between the first `before` and the next `after`, or empty.
 Str text_between(Str text, const char *before, const char *after);
 
+// What follows the first `mark`, or the whole text if it has none.
+Str text_after(Str text, Str mark);
+
 // Whether the text contains any of the parts.
 bool text_has_any(Str text, const char *const *parts, size_t count);

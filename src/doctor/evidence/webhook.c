@@ -10,6 +10,9 @@
 #define DEFAULT_TIMEOUT_SECONDS 10
 #define CONVERSION_TIMEOUT_SECONDS 30
 #define DEFAULT_PORT 443
+// A request that took longer than this is not repeated, since the run may already have waited a full
+// probe timeout.
+#define MAX_REPEATED_WAIT_MS 2500
 #define MATCH_MEMORY (64 * MIB)
 
 static void read_client(Arena *arena, DoctorWebhook *webhook) {
@@ -189,6 +192,35 @@ const DoctorEndpoint *doctor_live_endpoint(const DoctorWebhook *webhook) {
         if (proxy_was_answered(&webhook->backend->endpoints.items[i].probe))
             return &webhook->backend->endpoints.items[i];
     return NULL;
+}
+
+const DoctorEndpoint *doctor_prompt_endpoint(const DoctorWebhook *webhook) {
+    for (size_t i = 0; i < webhook->reviews.len; i++) {
+        const DoctorReview *review = &webhook->reviews.items[i];
+        if (proxy_was_answered(&review->answer) &&
+            review->answer.elapsed_ms <= 2 * (uint64_t)MAX_REPEATED_WAIT_MS)
+            return review->endpoint;
+    }
+    return webhook->examined && !webhook->reviews.len ? doctor_live_endpoint(webhook) : NULL;
+}
+
+KubeFetchStatus doctor_can_repeat_dry_run(Arena *arena, const DoctorEvidence *evidence,
+                                          const AdmissionRequest *request) {
+    const DoctorWebhookVec *all = &evidence->webhooks;
+    for (const DoctorWebhook *slow = all->items; slow < all->items + all->len; slow++) {
+        const DoctorDryRun *run = slow->dry_run;
+        for (size_t i = 0; run->elapsed_ms > MAX_REPEATED_WAIT_MS && i < all->len; i++) {
+            const DoctorWebhook *other = &all->items[i];
+            bool has_timed_out = (uint64_t)other->timeout_seconds * 1000 <= run->elapsed_ms ||
+                                 run->fetch.state != KUBE_FETCH_OK;
+            if (has_timed_out && !doctor_prompt_endpoint(other) &&
+                doctor_would_call(evidence, other, request) &&
+                doctor_would_call(evidence, other, &slow->sample.request))
+                return kube_fetch_failed(str_format(
+                    arena, "a dry run (%.*s) is too slow to repeat", STR_ARG(run->description)));
+        }
+    }
+    return (KubeFetchStatus){KUBE_FETCH_OK};
 }
 
 static DoctorMatch try_condition(Arena *arena, const ClusterView *view,

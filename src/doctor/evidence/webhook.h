@@ -64,6 +64,15 @@ const DoctorEndpoint *doctor_first_endpoint(const DoctorWebhook *webhook);
 // The first endpoint that answered its proxy probe, or NULL.
 const DoctorEndpoint *doctor_live_endpoint(const DoctorWebhook *webhook);
 
+// An endpoint to send more reviews to, or NULL. It has answered the review of the sample promptly,
+// or if the webhook has no sample, its probe.
+const DoctorEndpoint *doctor_prompt_endpoint(const DoctorWebhook *webhook);
+
+// Fails if a dry run of the request would wait for a webhook that has made an earlier dry run wait
+// for its whole timeout.
+KubeFetchStatus doctor_can_repeat_dry_run(Arena *arena, const DoctorEvidence *evidence,
+                                          const AdmissionRequest *request);
+
 typedef enum {
     WEBHOOK_CALLED,
     WEBHOOK_NOT_MATCHED,     // by rules or selectors: see `match`

@@ -3,6 +3,8 @@
 #include "data/build.h"
 #include "doctor/evidence/admitter.h"
 #include "doctor/samples/minimal_object.h"
+#include "doctor/samples/subresources.h"
+#include "offline/dry_run/plugins.h"
 
 // ---- Targets ----
 
@@ -23,7 +25,7 @@ static size_t rank_of(const SampleTarget *target, bool preferred) {
     size_t kind = minimal_object_rank(target->kind.gvk);
     if (kind == MINIMAL_OBJECT_UNKNOWN && kind_is_builtin(target->kind.gvk))
         kind++; // prefer a custom resource, which at least has a schema to fill in
-    bool is_awkward = target->subresource.len && !str_is(target->subresource, "status");
+    bool is_awkward = target->subresource.len && !str_is_one_of(target->subresource, "status scale");
     size_t operation = is_awkward ? OPERATION_CONNECT + 1 : target->operation;
     return ((operation * 2 + (target->subresource.len > 0)) * (MINIMAL_OBJECT_UNKNOWN + 2) + kind) *
                2 +
@@ -59,7 +61,7 @@ static bool is_possible(const KubeResource *resource, Str subresource,
     return operation == (creates ? OPERATION_CREATE : OPERATION_UPDATE);
 }
 
-static void offer_resource(Arena *arena, RankedTargetVec *best, size_t most, const MatchRule *rule,
+static void offer_resource(Arena *arena, const DoctorEvidence *evidence, RankedTargetVec *best, size_t most, const MatchRule *rule,
                            const KubeResource *resource) {
     const KindInfo *kind = &resource->info;
     if (is_exempt(kind))
@@ -68,6 +70,8 @@ static void offer_resource(Arena *arena, RankedTargetVec *best, size_t most, con
         Str name, subresource;
         str_cut(value_str(rule->resources.items[i]), '/', &name, &subresource);
         if (!str_is(name, "*") && !str_eq(name, kind->resource))
+            continue;
+        if (str_is(subresource, "scale") && !subresource_replicas_path(evidence, kind).len)
             continue;
         SampleTarget target = {*kind,
                                .subresource = str_is(subresource, "*") ? STR("") : subresource};
@@ -84,7 +88,7 @@ SampleTargetVec sample_targets(Arena *arena, const DoctorEvidence *evidence,
     RankedTargetVec best = {0};
     for (size_t i = 0; i < criteria->rules.len; i++)
         for (size_t j = 0; j < evidence->discovery.resources.len; j++)
-            offer_resource(arena, &best, most, &criteria->rules.items[i],
+            offer_resource(arena, evidence, &best, most, &criteria->rules.items[i],
                            &evidence->discovery.resources.items[j]);
     SampleTargetVec out = {0};
     for (size_t i = 0; i < best.len; i++)
@@ -190,6 +194,9 @@ AdmissionRequest sample_request(Arena *arena, const DoctorEvidence *evidence,
     Gvk kind = target->kind.gvk;
     Gvr resource = {kind.group, kind.version, target->kind.resource};
     AdmissionOperation operation = target->operation;
+    object = subresource_object(arena, evidence, target, object);
+    if (subresource_has_own_kind(target->subresource))
+        kind = gvk_of(object);
     AdmissionRequest request = {
         .operation = operation,
         .kind = kind,
@@ -222,6 +229,20 @@ Value sample_with_defaults(Arena *arena, Value object) {
     return schema && schema_decode(arena, schema, NO_VALUE, object, false, &settled, &unused)
                ? settled
                : object;
+}
+
+Value sample_with_plugins(Arena *arena, const DoctorEvidence *evidence, Value object) {
+    ClusterView view = evidence_view(evidence);
+    return plugins_mutate(arena, &view, object);
+}
+
+AdmissionRequest sample_as_admitted(Arena *arena, const DoctorEvidence *evidence,
+                                    const DoctorSample *sample) {
+    AdmissionRequest request = sample->request;
+    Value *objects[] = {&request.object, &request.old_object};
+    for (size_t i = 0; !sample->stored && i < COUNT_OF(objects); i++)
+        *objects[i] = sample_with_plugins(arena, evidence, sample_with_defaults(arena, *objects[i]));
+    return request;
 }
 
 AdmissionRequest sample_default_request(Arena *arena, const DoctorEvidence *evidence,

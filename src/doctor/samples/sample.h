@@ -5,6 +5,7 @@
 #include "doctor/evidence/evidence.h"
 
 #define SAMPLE_NAME "usher-doctor-probe"
+#define SAMPLE_CONTAINER "probe"
 
 // A kind, operation and subresource that a rule covers and the cluster serves.
 typedef struct {
@@ -35,11 +36,20 @@ Value sample_object(Arena *arena, const KindInfo *kind, Value schema, Str namesp
                     Value labels);
 
 // The request that performs the target's operation on `object`, made by the user who runs doctor.
+// For a subresource such as /scale, `object` is the parent.
 AdmissionRequest sample_request(Arena *arena, const DoctorEvidence *evidence,
                                 const SampleTarget *target, Value object);
 
 // The object with the defaults that the API server would give it, if its kind is built in.
 Value sample_with_defaults(Arena *arena, Value object);
+
+// A new object with what the built-in admission plugins add, such as a pod's token volume.
+Value sample_with_plugins(Arena *arena, const DoctorEvidence *evidence, Value object);
+
+// The sample's request as a webhook sees it. The API server fills in defaults and runs its plugins
+// first, and many webhooks would fail on an object without their changes.
+AdmissionRequest sample_as_admitted(Arena *arena, const DoctorEvidence *evidence,
+                                    const DoctorSample *sample);
 
 // A request for a synthetic object, with the defaults that the API server would fill in.
 AdmissionRequest sample_default_request(Arena *arena, const DoctorEvidence *evidence,

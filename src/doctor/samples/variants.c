@@ -3,7 +3,7 @@
 #include "data/build.h"
 #include "data/scalar/time_text.h"
 #include "doctor/evidence/webhook.h"
-#include "doctor/samples/sample.h"
+#include "doctor/samples/subresources.h"
 
 // The Kubernetes minor versions that enabled sidecar containers and hostUsers by default.
 #define SIDECAR_RELEASE 29
@@ -158,7 +158,7 @@ void variant_prepare(Arena *arena, const DoctorEvidence *evidence, const DoctorW
     DoctorVariant *variant = &variants->of[kind];
     AdmissionRequest *request = &variant->request;
     *request = variants->of[VARIANT_PLAIN].request;
-    if (request->operation > OPERATION_UPDATE)
+    if (request->operation > OPERATION_UPDATE || subresource_has_own_kind(request->subresource))
         return;
     VariantEditor editor = {
         .arena = arena,

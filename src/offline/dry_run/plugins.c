@@ -3,8 +3,7 @@
 #include "k8s/object.h"
 #include "offline/dry_run/fill.h"
 
-#define TOKEN_VOLUME "kube-api-access-"
-#define PLACEHOLDER_TOKEN TOKEN_VOLUME PLACEHOLDER_SUFFIX
+#define PLACEHOLDER_TOKEN PLUGINS_TOKEN_VOLUME PLACEHOLDER_SUFFIX
 #define TOKEN_PATH "/var/run/secrets/kubernetes.io/serviceaccount"
 #define NOT_READY "node.kubernetes.io/not-ready"
 
@@ -95,7 +94,7 @@ static Value with_token_mount(Arena *arena, Value container, Value mount) {
 static Value mount_token(Arena *arena, Value spec) {
     Value volumes = value_field(spec, "volumes"), own = NO_VALUE;
     for (size_t i = 0; i < value_item_count(volumes) && !value_exists(own); i++)
-        if (str_has_prefix(value_text(volumes.items[i], "name"), STR(TOKEN_VOLUME)))
+        if (str_has_prefix(value_text(volumes.items[i], "name"), STR(PLUGINS_TOKEN_VOLUME)))
             own = value_field(volumes.items[i], "name");
     Value name = value_exists(own) ? own : value_cstr(PLACEHOLDER_TOKEN);
     Value mounted = each_container(arena, spec, with_token_mount, token_mount(arena, name));

@@ -4,6 +4,9 @@
 
 #include "k8s/view.h"
 
+// How the name of the token volume begins.
+#define PLUGINS_TOKEN_VOLUME "kube-api-access-"
+
 // Mutates a new object, which must already have its defaults. The view supplies any LimitRanges,
 // ServiceAccounts and classes. A second call adds only what is missing.
 Value plugins_mutate(Arena *arena, const ClusterView *view, Value object);

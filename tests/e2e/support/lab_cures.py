@@ -53,6 +53,7 @@ def cure(lab, seen, scenes, flags=(), everything=False, then=lambda: None):
     for scene, request in requests.items():
         wait_until(lambda: succeeds(request), f"the request of {scene} to succeed")
     after = lab.doctor(*flags)
-    assert not [(name, fault) for name, fault in scenes if fault in after.ids(name, None)]
+    left = [after.finding(name, fault) for name, fault in scenes if fault in after.ids(name, None)]
+    assert not left, json.dumps(left, indent=1)
     assert_no_worse(seen, after)
     return after

@@ -4,6 +4,7 @@
 
 #include "doctor/checks/fixes.h"
 #include "doctor/samples/offline_evaluation.h"
+#include "doctor/samples/subresources.h"
 
 #define MARK "resulted in error"
 
@@ -19,6 +20,9 @@ static void advise(DoctorFinding *finding, Value document, Str error) {
                     "Guard the field with has(object.metadata.%.*s), or read it as "
                     "object.metadata.?%.*s[?'KEY'].orValue(''):",
                     STR_ARG(key), STR_ARG(key));
+    else if (str_contains(error, STR("may not mutate atomic")))
+        finding_fix(finding, "An ApplyConfiguration cannot change an atomic list, map or struct. "
+                             "Use a JSONPatch for that field:");
     else if (key.len)
         finding_fix(finding, "Guard '%.*s' with has(), or read it with .? or [?] and orValue():",
                     STR_ARG(key));
@@ -35,12 +39,17 @@ static DoctorFinding *report_failure(DoctorReport *report, const DoctorAdmitter 
                            admitter->webhook ? "a match condition fails on an ordinary object"
                                              : "an expression fails on an ordinary object");
     Str what = sample_describe(report->arena, &evaluation->request);
+    what = evaluation->description.len ? str_format(report->arena, "a request (%.*s)", STR_ARG(evaluation->description))
+                                       : str_concat(report->arena, STR("a plain "), what);
     if (evaluation->error.len)
-        finding_evidence(finding, "for a plain %.*s, %.*s", STR_ARG(what),
+        finding_evidence(finding, "for %.*s, %.*s", STR_ARG(what),
                          STR_ARG(evaluation->error));
     finding_event(finding, event);
     finding_effect(finding, "such requests %s",
                    refuses ? "are refused (failurePolicy: Fail)" : "pass unchecked");
+    if (subresource_has_own_kind(evaluation->request.subresource))
+        finding_fix(finding, "A request to /%.*s carries an object of the kind %.*s, and not its parent.",
+                    STR_ARG(evaluation->request.subresource), STR_ARG(evaluation->request.kind.kind));
     advise(finding,
            admitter->webhook ? admitter->webhook->parent : admitter->policy->spec.document.value,
            evaluation->error.len ? evaluation->error : value_text(event, "message"));

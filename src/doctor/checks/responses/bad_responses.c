@@ -7,7 +7,9 @@
 #include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
 #include "doctor/checks/responses/bad_conversions.h"
-#include "doctor/samples/sample.h"
+#include "doctor/checks/responses/patch_advice.h"
+#include "doctor/samples/subresources.h"
+#include "doctor/samples/trials.h"
 
 // The variants that take a webhook down other paths of its code than the sample does.
 static const DoctorVariantKind unusual[] = {VARIANT_NO_METADATA, VARIANT_PRIVILEGED,
@@ -116,6 +118,10 @@ static bool is_conclusive(DoctorReport *report, const DoctorWebhook *webhook,
         doubt = "it answers the API server, but not a review through the proxy";
     else if (status == 401 || status == 403)
         doubt = "it wants credentials, which the API server may have";
+    else if (!webhook->sample.stored && subresource_has_own_kind(webhook->sample.request.subresource) &&
+             !text_shows_wrong_kind(report->arena, bad->response.text) &&
+             text_may_show_failed_lookup(report->arena, bad->response.text))
+        doubt = "the object of the made-up Scale does not exist";
     else if (bad->response.kind != RESPONSE_MALFORMED && !is_sample_valid(webhook))
         doubt = "the made-up object may not be valid";
     if (doubt)
@@ -173,43 +179,6 @@ const DoctorCheck check_bad_response = {"bad-response", find_bad_response, .call
 
 // ---- bad-patch ----
 
-#define BAD_PATCH_SUMMARY "its patch does not apply to the object that it was sent"
-
-static bool has_unescaped_slash(Str path) {
-    static const char *const maps[] = {"/annotations/", "/labels/", "/nodeSelector/", "/limits/",
-                                       "/requests/"};
-    for (size_t i = 0; i < COUNT_OF(maps); i++) {
-        size_t at = str_find(path, str_from(maps[i]));
-        if (at != STR_NPOS && str_contains(str_skip(path, at + strlen(maps[i])), STR("/")))
-            return true;
-    }
-    return false;
-}
-
-// `error` is from the API server, or from data/patch.h, which uses the same wording.
-static void advise_on_patch(DoctorFinding *finding, Str error, bool is_delete) {
-    Str path = text_between(error, "path: \"", "\"");
-
-    Str image = fix_describe_image(finding->report->arena, finding->webhook);
-
-    finding_effect(finding, "such requests are refused, even under failurePolicy: Ignore");
-    if (is_delete || str_contains(error, STR("attempted to modify")))
-        finding_fix(finding,
-                    "Take DELETE out of its rules, or make the webhook%.*s send no patch "
-                    "for it.",
-                    STR_ARG(image));
-    else if (has_unescaped_slash(path))
-        finding_fix(finding,
-                    "Upgrade or mend the webhook%.*s: within a key, a patch must write '/' "
-                    "as '~1' and '~' as '~0', and the map must exist first.",
-                    STR_ARG(image));
-    else
-        finding_fix(finding,
-                    "Upgrade or mend the webhook%.*s: it must create a missing map or list "
-                    "before it adds to it, and remove only what is there.",
-                    STR_ARG(image));
-}
-
 static DoctorFinding *report_patch(DoctorReport *report, const DoctorWebhook *webhook,
                                    const DoctorResponse *response) {
     Str operation = json_text(
@@ -221,13 +190,15 @@ static DoctorFinding *report_patch(DoctorReport *report, const DoctorWebhook *we
     return finding;
 }
 
-// Whether the patch needs volumes or tolerations, which the built-in admission plugins add to a
-// real Pod before any webhook sees it.
-static bool needs_what_plugins_add(const DoctorWebhook *webhook, const DoctorResponse *response) {
-    Str path = value_text(response->operation, "path");
-    return !webhook->sample.stored && str_is(webhook->sample.kind.gvk.kind, "Pod") &&
-           (str_contains(path, STR("/volumes/")) || str_contains(path, STR("/volumeMounts/")) ||
-            str_contains(path, STR("/tolerations/")));
+// Whether the patch applies to the sample once the earlier webhooks and policies have changed it.
+static bool applies_in_replay(const DoctorReport *report, const DoctorWebhook *webhook) {
+    for (size_t i = 0; i < report->evidence->trials.len; i++) {
+        const DoctorTrial *trial = report->evidence->trials.items[i];
+        const DoctorStep *step = trial_step_of(trial, &(DoctorAdmitter){webhook});
+        if (step && gvk_eq(trial->sample.request.kind, webhook->sample.request.kind))
+            return step->response.kind == RESPONSE_ALLOWED;
+    }
+    return false;
 }
 
 static bool find_patch_in_reviews(DoctorReport *report, const DoctorWebhook *webhook) {
@@ -235,9 +206,9 @@ static bool find_patch_in_reviews(DoctorReport *report, const DoctorWebhook *web
     if (!bad.review)
         return false;
     bool is_confirmed = response_is_patch_error(webhook->dry_run->message);
-    // In a real request, a plugin or an earlier webhook has added the field that the patch needs.
+    // In a real request, an earlier webhook or policy has added the field that the patch needs.
     if (!is_confirmed && !bad.other_replica_ok &&
-        (webhook->dry_run->ok || needs_what_plugins_add(webhook, &bad.response))) {
+        (webhook->dry_run->ok || applies_in_replay(report, webhook))) {
         if (!doctor_call_succeeded(webhook))
             doctor_unchecked(report, webhook, STR("its patch needs fields that the sample lacks"));
         return true;
@@ -253,7 +224,7 @@ static bool find_patch_in_reviews(DoctorReport *report, const DoctorWebhook *web
 static void find_patch_in_variants(DoctorReport *report, const DoctorWebhook *webhook) {
     for (size_t i = 0; i < COUNT_OF(unusual); i++) {
         DoctorResponse response = doctor_require_variant(report, webhook, unusual[i]);
-        if (response.kind != RESPONSE_BAD_PATCH || needs_what_plugins_add(webhook, &response))
+        if (response.kind != RESPONSE_BAD_PATCH)
             continue;
         Str where = variant_describe(report->arena, webhook->variants, unusual[i]);
         finding_evidence(report_patch(report, webhook, &response), "seen in %.*s", STR_ARG(where));
@@ -261,33 +232,8 @@ static void find_patch_in_variants(DoctorReport *report, const DoctorWebhook *we
     }
 }
 
-// The API server's message names no webhook, but its metrics do.
-static bool find_patch_in_dry_run(DoctorReport *report, const DoctorWebhook *webhook) {
-    const DoctorDryRun *run = webhook->dry_run;
-    if (!response_is_patch_error(run->message) || (webhook->variants && webhook->variants->direct))
-        return false;
-    double growth;
-    KubeFetchStatus counted = metrics_growth(report->evidence, "webhook_rejection_count", webhook,
-                                             "error_type=\"apiserver_internal_error\"", &growth);
-    DoctorFinding *finding = NULL;
-    if (growth > 0) {
-        finding = doctor_error(report, webhook, BAD_PATCH_SUMMARY);
-        finding_evidence(finding, "the API server's metrics put an internal error down to it");
-    } else if (!kube_fetch_answered(counted)) {
-        finding = doctor_attribute_dry_run(report, webhook, &webhook->sample.request,
-                                           SEVERITY_ERROR, STR(BAD_PATCH_SUMMARY));
-    }
-    if (finding) {
-        finding_evidence(finding, "a dry run (%.*s) was refused: %.*s", STR_ARG(run->description),
-                         STR_ARG(run->message));
-        advise_on_patch(finding, run->message, false);
-    }
-    return finding != NULL;
-}
-
 static void find_bad_patch(DoctorReport *report, const DoctorWebhook *webhook) {
-    if (webhook->kind != WEBHOOK_MUTATING || find_patch_in_reviews(report, webhook) ||
-        find_patch_in_dry_run(report, webhook))
+    if (webhook->kind != WEBHOOK_MUTATING || find_patch_in_reviews(report, webhook))
         return;
     Str words = str_format(report->arena, "admission webhook \"%.*s\" attempted to modify",
                            STR_ARG(webhook->name));

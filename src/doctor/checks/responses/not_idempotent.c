@@ -99,6 +99,9 @@ static void report_duplicate(DoctorReport *report, const DoctorWebhook *webhook,
 }
 
 static void report_repeat(DoctorReport *report, const DoctorWebhook *webhook, Str proof) {
+    // Two webhooks that add the same item cause that refusal too. The trials tell the cases apart.
+    if (!(webhook->variants && webhook->variants->direct) && mentions_duplicate(webhook->dry_run))
+        return;
     bool is_reinvoked = str_is(value_text(webhook->spec, "reinvocationPolicy"), "IfNeeded");
     DoctorSeverity severity = is_reinvoked ? SEVERITY_ERROR : SEVERITY_WARNING;
     Str summary = STR("given its own output, it adds the same item again");

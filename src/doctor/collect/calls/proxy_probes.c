@@ -45,17 +45,6 @@ static void on_review(void *data) {
     collect_pod_updates_by_review(pending->collector, pending->webhook, pending->review);
 }
 
-// The API server fills in defaults before it calls a webhook, and many webhooks would fail on an
-// object without them.
-static AdmissionRequest as_admitted(Arena *arena, const DoctorSample *sample) {
-    AdmissionRequest request = sample->request;
-    if (!sample->stored) {
-        request.object = sample_with_defaults(arena, request.object);
-        request.old_object = sample_with_defaults(arena, request.old_object);
-    }
-    return request;
-}
-
 static void review_at(DoctorCollector *collector, DoctorWebhook *webhook,
                       const DoctorEndpoint *endpoint) {
     Arena *arena = collector->arena;
@@ -63,7 +52,7 @@ static void review_at(DoctorCollector *collector, DoctorWebhook *webhook,
     if (!pending || webhook->reviews.len == webhook->reviews.cap)
         return;
     *pending = (PendingReview){collector, webhook, &webhook->reviews.items[webhook->reviews.len++]};
-    AdmissionRequest request = as_admitted(arena, &webhook->sample);
+    AdmissionRequest request = sample_as_admitted(arena, collector->evidence, &webhook->sample);
     Value review =
         webhook->kind == WEBHOOK_CONVERSION
             ? doctor_make_conversion_review(arena, webhook, webhook->sample.request.object,

@@ -5,10 +5,6 @@
 #include "doctor/collect/steps.h"
 #include "doctor/evidence/webhook.h"
 
-// A dry run that took longer than this is not repeated for the variants, since the run may already
-// have waited a full probe timeout.
-#define MAX_REPEATED_WAIT_MS 2500
-
 static void send_variants(DoctorCollector *collector, DoctorWebhook *webhook) {
     Arena *arena = collector->arena;
     DoctorVariants *variants = webhook->variants;
@@ -50,28 +46,13 @@ void collect_variants_by_review(DoctorCollector *collector, DoctorWebhook *webho
     send_variants(collector, webhook);
 }
 
-// Whether the dry run seems to have waited out the timeout of a webhook that then failed open.
-static bool waited_for_timeout(const DoctorEvidence *evidence, const DoctorWebhook *webhook) {
-    uint64_t elapsed = webhook->dry_run->elapsed_ms;
-    for (size_t i = 0; elapsed > MAX_REPEATED_WAIT_MS && i < evidence->webhooks.len; i++) {
-        const DoctorWebhook *other = &evidence->webhooks.items[i];
-        if (!other->fails_closed && (uint64_t)other->timeout_seconds * 1000 <= elapsed &&
-            doctor_would_call(evidence, other, &webhook->sample.request))
-            return true;
-    }
-    return false;
-}
-
 static KubeFetchStatus can_use_dry_runs(Arena *arena, const DoctorEvidence *evidence,
                                         const DoctorWebhook *webhook) {
     if (webhook->sample.fetch.state != KUBE_FETCH_OK)
         return kube_fetch_failed(webhook->sample.fetch.reason);
     if (webhook->dry_run->fetch.state != KUBE_FETCH_OK)
         return kube_fetch_failed(webhook->dry_run->fetch.reason);
-    if (waited_for_timeout(evidence, webhook))
-        return kube_fetch_failed(str_format(arena, "a dry run (%.*s) is too slow to repeat",
-                                            STR_ARG(webhook->dry_run->description)));
-    return (KubeFetchStatus){KUBE_FETCH_OK};
+    return doctor_can_repeat_dry_run(arena, evidence, &webhook->sample.request);
 }
 
 void collect_variants_by_dry_run(DoctorCollector *collector) {

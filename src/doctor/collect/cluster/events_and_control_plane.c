@@ -3,6 +3,7 @@
 // injected.
 #include "data/build.h"
 #include "doctor/collect/steps.h"
+#include "doctor/evidence/refusal.h"
 
 #define MAX_EVENTS 5000
 #define MAX_SYSTEM_PODS 20
@@ -22,7 +23,10 @@ static Value if_about_admission(Arena *scratch, Value event) {
         "pod updates may not change",
         "did not complete within requested timeout",
     };
-    if (text_has_any(value_text(event, "message"), marks, COUNT_OF(marks)))
+    Str message = value_text(event, "message");
+    if (text_has_any(message, marks, COUNT_OF(marks)) ||
+        (str_is(value_text(event, "reason"), "FailedCreate") &&
+         refusal_read(message).kind > REFUSAL_OTHER))
         return value_with_path(scratch, event, "metadata.managedFields", NO_VALUE);
     return NO_VALUE;
 }

@@ -73,10 +73,11 @@ void collect_policy_params(DoctorCollector *collector) {
 static void evaluate(DoctorCollector *collector, const DoctorPolicy *policy,
                      DoctorBinding *binding) {
     DoctorEvaluation *evaluation = &binding->evaluation;
+    doctor_load_policy(collector->arena, policy, binding);
     *evaluation = doctor_evaluate_policy(collector->arena, collector->evidence, policy, binding);
     if (evaluation->has_request && evaluation->request.operation == OPERATION_CREATE &&
         (evaluation->error.len || value_item_count(binding->params.value)))
-        doctor_send_dry_run(collector, &evaluation->request, &evaluation->dry_run, NULL, NULL);
+        doctor_send_dry_run(collector, &evaluation->written, &evaluation->dry_run, NULL, NULL);
 }
 
 void collect_evaluations(DoctorCollector *collector) {

@@ -1,20 +1,25 @@
-// doctor/collect/cluster/samples.c: finds a sample request that each webhook matches. It uses a
-// synthetic object where it can build a valid one. Otherwise it uses an existing object, but never
-// a Secret.
+// doctor/collect/cluster/samples.c: finds sample requests that each webhook and policy matches. It
+// uses a synthetic object where it can build a valid one. Otherwise it uses an existing object, but
+// never a Secret.
 #include "data/build.h"
 #include "doctor/collect/steps.h"
-#include "doctor/evidence/webhook.h"
-#include "doctor/samples/sample.h"
+#include "doctor/evidence/existing_objects.h"
+#include "doctor/samples/replicas.h"
+#include "doctor/samples/subresources.h"
 
 #define MAX_TARGETS 6
+// Of each operation and subresource, besides the first sample.
+#define MAX_MORE_TARGETS 3
 #define OBJECTS_TO_READ 5
 // A broken conversion webhook can make a list hang, and a sample is not worth a long wait.
 #define LIST_TIMEOUT_MS 3000
 
 typedef struct {
     DoctorCollector *collector;
-    DoctorWebhook *webhook;
+    DoctorAdmitter admitter;
+    DoctorSample *out;
     SampleTargetVec targets;
+    bool is_first; // the search is for a webhook's own `sample`
     size_t at;
     Str namespace_name;
     KubeFetched stored, crd;
@@ -26,11 +31,12 @@ static Str crd_name(Arena *arena, const KindInfo *kind) {
     return str_format(arena, "%.*s.%.*s", STR_ARG(kind->resource), STR_ARG(kind->gvk.group));
 }
 
-// An aggregated API server is free to ignore dryRun.
 static bool honours_dry_run(DoctorCollector *collector, const KindInfo *kind) {
-    Str name = crd_name(collector->arena, kind);
-    return kind_is_builtin(kind->gvk) ||
-           value_exists(value_item_where(collector->evidence->crds.value, "metadata.name", name));
+    return evidence_honours_dry_run(collector->evidence, kind);
+}
+
+static bool is_conversion(const SampleSearch *search) {
+    return search->admitter.webhook && search->admitter.webhook->kind == WEBHOOK_CONVERSION;
 }
 
 static KubeFetchStatus dry_run_obstacle(DoctorCollector *collector, const SampleTarget *target,
@@ -38,6 +44,9 @@ static KubeFetchStatus dry_run_obstacle(DoctorCollector *collector, const Sample
     if (target->operation > OPERATION_UPDATE)
         return kube_fetch_failed(
             STR("it is asked only about deleting or connecting, which is never tried"));
+    if (target->operation == OPERATION_CREATE && target->subresource.len)
+        return kube_fetch_failed(STR("it is asked only about evicting or binding pods, which is "
+                                     "never tried as a dry run"));
     if (!honours_dry_run(collector, &target->kind))
         return kube_fetch_failed(
             kube_fetch_answered(collector->evidence->crds.fetch)
@@ -51,11 +60,10 @@ static KubeFetchStatus dry_run_obstacle(DoctorCollector *collector, const Sample
     return (KubeFetchStatus){KUBE_FETCH_OK};
 }
 
-// A sample can be built only for the subresources whose request carries the whole object.
 static bool can_build_sample(const SampleTarget *target) {
     Str sub = target->subresource;
     return target->operation != OPERATION_CONNECT &&
-           (sub.len == 0 || str_is_one_of(sub, "status ephemeralcontainers resize"));
+           (sub.len == 0 || str_is_one_of(sub, "status ephemeralcontainers resize scale"));
 }
 
 // Offers an object as the sample, and returns true if the search is over. A sample that cannot be
@@ -63,32 +71,32 @@ static bool can_build_sample(const SampleTarget *target) {
 static bool offer(SampleSearch *search, Value object, bool stored) {
     DoctorCollector *collector = search->collector;
     Arena *arena = collector->arena;
-    DoctorWebhook *webhook = search->webhook;
     const SampleTarget *target = &search->targets.items[search->at];
     AdmissionRequest request = sample_request(arena, collector->evidence, target, object);
-    DoctorMatch match = evidence_match(arena, collector->evidence, webhook, &request);
+    DoctorMatch match = admitter_match(arena, collector->evidence, &search->admitter, &request);
     DoctorSample sample = {.fetch = {KUBE_FETCH_OK},
                            .request = request,
                            .kind = target->kind,
                            .stored = stored,
                            .can_dry_run = dry_run_obstacle(collector, target, stored),
                            .description = sample_describe(arena, &request),
-                           .surely_matches = match.outcome == WEBHOOK_CALLED};
+                           .surely_matches = match.outcome == WEBHOOK_CALLED,
+ .crd = search->crd.value};
     if (match.outcome != WEBHOOK_CALLED && match.outcome != WEBHOOK_MATCH_UNKNOWN) {
-        if (webhook->sample.fetch.state != KUBE_FETCH_OK)
-            webhook->sample.fetch = kube_fetch_failed(
+        if (search->out->fetch.state != KUBE_FETCH_OK)
+            search->out->fetch = kube_fetch_failed(
                 str_format(arena, "no request was found that it takes: %.*s", STR_ARG(match.why)));
         return false;
     }
-    if (webhook->sample.fetch.state != KUBE_FETCH_OK || sample.can_dry_run.state == KUBE_FETCH_OK)
-        webhook->sample = sample;
+    if (search->out->fetch.state != KUBE_FETCH_OK || sample.can_dry_run.state == KUBE_FETCH_OK)
+        *search->out = sample;
     return sample.can_dry_run.state == KUBE_FETCH_OK;
 }
 
 static bool offer_synthetic(SampleSearch *search, Value schema) {
     Arena *arena = search->collector->arena;
     const KindInfo *kind = &search->targets.items[search->at].kind;
-    const MatchCriteria *criteria = &search->webhook->criteria;
+    const MatchCriteria *criteria = search->admitter.criteria;
     Value labels = sample_labels(arena, criteria->object_selector);
     if (gvk_eq(kind->gvk, NAMESPACE_KIND)) { // both selectors test a Namespace's own labels
         Value more = sample_labels(arena, criteria->namespace_selector);
@@ -121,21 +129,28 @@ static Value as_new(Arena *arena, Value object) {
                       metadata);
 }
 
+// A CRD is large, and only the first sample may be a made-up object for a subresource.
+static bool needs_schema(const SampleSearch *search) {
+    return search->is_first || !search->targets.items[search->at].subresource.len;
+}
+
 static void on_stored(void *data) {
     SampleSearch *search = data;
     DoctorCollector *collector = search->collector;
     const SampleTarget *target = &search->targets.items[search->at];
     for (size_t i = 0; i < value_item_count(search->stored.value); i++) {
         Value object = search->stored.value.items[i];
-        if (object_is_terminating(object))
+        // The Scale of zero replicas has no spec.replicas, which is not the ordinary case.
+        if (object_is_terminating(object) ||
+            (str_is(target->subresource, "scale") &&
+             value_int_or(value_path(object, "spec.replicas"), 1) == 0))
             continue;
         if (target->operation == OPERATION_CREATE)
             object = as_new(collector->arena, object);
         if (offer(search, object, true))
             return;
     }
-    search->crd = (KubeFetched){0};
-    if (kind_is_builtin(target->kind.gvk))
+    if (kind_is_builtin(target->kind.gvk) || !needs_schema(search))
         on_crd(search);
     else
         kube_fetch(collector->group, collector->arena,
@@ -146,7 +161,7 @@ static void on_stored(void *data) {
 
 static void read_stored(SampleSearch *search) {
     DoctorCollector *collector = search->collector;
-    const MatchCriteria *criteria = &search->webhook->criteria;
+    const MatchCriteria *criteria = search->admitter.criteria;
     const KindInfo *kind = &search->targets.items[search->at].kind;
     // A few objects from any namespace are likely to match, unless the selector matches only some
     // namespaces.
@@ -167,13 +182,14 @@ static void try_next(SampleSearch *search) {
     DoctorCollector *collector = search->collector;
     for (; search->at < search->targets.len; search->at++) {
         const SampleTarget *target = &search->targets.items[search->at];
-        if (!can_build_sample(target) || (target->kind.namespaced && !search->namespace_name.len))
+        search->crd = (KubeFetched){0};
+        if ((search->is_first && !can_build_sample(target)) || (target->kind.namespaced && !search->namespace_name.len))
             continue;
         bool needs_stored =
             target->operation == OPERATION_UPDATE ||
             (target->operation == OPERATION_CREATE && !sample_is_known(target->kind.gvk));
         if (needs_stored && !gvk_is_secret(target->kind.gvk) &&
-            search->webhook->kind != WEBHOOK_CONVERSION &&
+            !is_conversion(search) &&
             honours_dry_run(collector, &target->kind)) {
             read_stored(search);
             return;
@@ -202,7 +218,7 @@ static SampleTargetVec conversion_targets(DoctorCollector *collector,
 }
 
 static Str why_no_sample(const DoctorEvidence *evidence, const SampleSearch *search) {
-    if (search->targets.len == 0 && search->webhook->kind == WEBHOOK_CONVERSION)
+    if (search->targets.len == 0 && is_conversion(search))
         return STR("only the stored version is served, so no request needs converting");
     if (search->targets.len == 0)
         return kube_fetch_answered(evidence->discovered)
@@ -215,21 +231,119 @@ static Str why_no_sample(const DoctorEvidence *evidence, const SampleSearch *sea
                : evidence->namespaces.fetch.reason;
 }
 
+static void find_sample(DoctorCollector *collector, const DoctorAdmitter *admitter,
+                        SampleTargetVec targets, DoctorSample *out) {
+    SampleSearch *search = ARENA_NEW(collector->arena, SampleSearch, 1);
+    if (!search)
+        return;
+    *search = (SampleSearch){
+        .collector = collector,
+        .admitter = *admitter,
+        .out = out,
+        .targets = targets,
+        .is_first = admitter->webhook && out == &admitter->webhook->sample,
+        .namespace_name = sample_namespace(collector->arena, collector->evidence, admitter->criteria)};
+    out->fetch = kube_fetch_failed(why_no_sample(collector->evidence, search));
+    try_next(search);
+}
+
 void collect_samples(DoctorCollector *collector) {
-    Arena *arena = collector->arena;
     DoctorEvidence *evidence = collector->evidence;
     for (size_t i = 0; i < evidence->webhooks.len; i++) {
         DoctorWebhook *webhook = &evidence->webhooks.items[i];
-        SampleSearch *search = webhook->examined ? ARENA_NEW(arena, SampleSearch, 1) : NULL;
-        if (!search)
+        if (webhook->examined)
+            find_sample(collector, &(DoctorAdmitter){webhook, .criteria = &webhook->criteria},
+                        webhook->kind == WEBHOOK_CONVERSION
+                            ? conversion_targets(collector, webhook)
+                            : sample_targets(collector->arena, evidence, &webhook->criteria, MAX_TARGETS),
+                        &webhook->sample);
+    }
+}
+
+// ---- More samples ----
+
+static bool is_first_sample(const DoctorAdmitter *admitter, const SampleTarget *target) {
+    const DoctorSample *first = admitter->webhook ? &admitter->webhook->sample : NULL;
+    return first && first->fetch.state == KUBE_FETCH_OK &&
+           gvk_eq(first->kind.gvk, target->kind.gvk) &&
+           first->request.operation == target->operation &&
+           str_eq(first->request.subresource, target->subresource);
+}
+
+static void find_each(DoctorCollector *collector, DoctorSampleSet *set, SampleTargetVec targets) {
+    for (size_t i = 0; i < targets.len; i++) {
+        DoctorSample *sample = ARENA_NEW(collector->arena, DoctorSample, 1);
+        if (sample && !is_first_sample(set->admitter, &targets.items[i]) &&
+            VEC_PUSH(collector->arena, &set->samples, sample))
+            find_sample(collector, set->admitter, (SampleTargetVec){&targets.items[i], 1}, sample);
+    }
+}
+
+// The main resources for which the rules cover one operation, each in one version.
+static SampleTargetVec targets_of_operation(DoctorCollector *collector, MatchRules rules,
+                                            AdmissionOperation operation, size_t most) {
+    Arena *arena = collector->arena;
+    MatchRule *narrowed = ARENA_NEW(arena, MatchRule, rules.len);
+    for (size_t i = 0; narrowed && i < rules.len; i++) {
+        narrowed[i] = rules.items[i];
+        narrowed[i].operations &= 1u << operation;
+    }
+    MatchCriteria criteria = {{narrowed, narrowed ? rules.len : 0}};
+    SampleTargetVec all = sample_targets(arena, collector->evidence, &criteria, MAX_TARGETS), out = {0};
+    StrVec resources = {0};
+    for (size_t i = 0; i < all.len && out.len < most; i++) {
+        Str name = crd_name(arena, &all.items[i].kind);
+        if (!all.items[i].subresource.len && !str_vec_has(&resources, name) &&
+            VEC_PUSH(arena, &resources, name))
+            (void)VEC_PUSH(arena, &out, all.items[i]);
+    }
+    return out;
+}
+
+static void find_replica_samples(DoctorCollector *collector, const DoctorAdmitter *admitter) {
+    SampleTargetVec targets = replicas_targets(collector->arena, collector->evidence, admitter);
+    for (size_t i = 0; i < targets.len; i++) {
+        DoctorReplicaProbe *probe = ARENA_NEW(collector->arena, DoctorReplicaProbe, 1);
+        if (!probe || !VEC_PUSH(collector->arena, &collector->evidence->replica_probes, probe))
+            return;
+        probe->admitter = admitter;
+        find_sample(collector, admitter, (SampleTargetVec){&targets.items[i], 1}, &probe->sample);
+    }
+}
+
+static void find_more_samples(DoctorCollector *collector, DoctorSampleSet *set) {
+    static const char *const subresources[] = {"scale", "status", "eviction", "binding"};
+    const DoctorAdmitter *admitter = set->admitter;
+    MatchRules rules = admitter->criteria->rules;
+    // A validating webhook has no patch that could fail for one kind and not for another.
+    size_t most = admitter->webhook && !admitter_mutates(admitter) ? 1 : MAX_MORE_TARGETS;
+    for (AdmissionOperation operation = 0; operation <= OPERATION_UPDATE; operation++)
+        find_each(collector, set, targets_of_operation(collector, rules, operation, most));
+    for (size_t i = 0; i < COUNT_OF(subresources); i++)
+        find_each(collector, set,
+                  subresource_targets(collector->arena, collector->evidence, rules, subresources[i],
+                                      subresources[i], MAX_MORE_TARGETS));
+    if (admitter->webhook)
+        find_replica_samples(collector, admitter);
+}
+
+void collect_admitters(DoctorCollector *collector) {
+    DoctorAdmitterVec *all = ARENA_NEW(collector->arena, DoctorAdmitterVec, 1);
+    static const DoctorAdmitterVec none;
+    if (all)
+        *all = doctor_admitters(collector->arena, collector->evidence);
+    collector->evidence->admitters = all ? all : &none;
+}
+
+void collect_more_samples(DoctorCollector *collector) {
+    DoctorEvidence *evidence = collector->evidence;
+    for (size_t i = 0; !evidence->options.read_only && i < evidence->admitters->len; i++) {
+        if (!evidence->admitters->items[i].examined)
             continue;
-        *search = (SampleSearch){
-            collector, webhook,
-            .targets = webhook->kind == WEBHOOK_CONVERSION
-                           ? conversion_targets(collector, webhook)
-                           : sample_targets(arena, evidence, &webhook->criteria, MAX_TARGETS),
-            .namespace_name = sample_namespace(arena, evidence, &webhook->criteria)};
-        webhook->sample.fetch = kube_fetch_failed(why_no_sample(evidence, search));
-        try_next(search);
+        DoctorSampleSet *set = ARENA_NEW(collector->arena, DoctorSampleSet, 1);
+        if (!set || !VEC_PUSH(collector->arena, &evidence->more_samples, set))
+            return;
+        set->admitter = &evidence->admitters->items[i];
+        find_more_samples(collector, set);
     }
 }
