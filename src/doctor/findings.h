@@ -79,8 +79,8 @@ struct DoctorReport {
     DoctorFindingVec notes;    // doctor_run_check moves them here once their check has run
     VEC(DoctorUnchecked) unchecked;
     VEC(const DoctorWebhook *) suspects; // a finding names each as one of several possible causes
-    DoctorAdmitterVec admitters; // of the evidence; set by doctor_run_check
-    const char *id;              // of the check that is running
+    DoctorAdmitterVec admitters;         // of the evidence; set by doctor_run_check
+    const char *id;                      // of the check that is running
     // Handed out when the arena is full, so that callers need not test for NULL.
     DoctorFinding spare;
 };

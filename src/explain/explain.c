@@ -101,8 +101,9 @@ static void mutate(ExplainWalk *walk) {
     walk->explanation->mutated = walk->explanation->object =
         value_same(decoded, with_plugins)
             ? walk->request.object
-            : plugins_drop_token(walk->arena, manifest_replay_change(walk->arena, decoded, with_plugins,
-                                                                     walk->request.object));
+            : plugins_drop_token(
+                  walk->arena,
+                  manifest_replay_change(walk->arena, decoded, with_plugins, walk->request.object));
 }
 
 // ---- Comparing with the dry run ----

@@ -14,7 +14,7 @@ from support.admission import (apply_configuration, in_force, json_patch, mutati
                                validating_policy)
 from support.api import reference
 from support.lab import pod_in
-from support.lab_cures import cure
+from support.lab_cures import cure, run_commands
 from support.lab_refusals import DEPLOYMENTS, PODS, SCALES, Scene, TokenLab, denying, when
 from support.lab_responses import add, patching
 from support.lab_servers import allow
@@ -121,7 +121,6 @@ BOTH_WAYS = {
     "puts-back": (lambda s: s.delete_with_finalizer().webhook(
         patching(add("/metadata/finalizers", ["lab.test/keep"])), CONFIG_MAPS), "",
         "blocks-deletion", "puts the finalizer back"),
-    "widget-number": (lambda s: s.webhook(do.NUMBER_LABEL, WIDGETS), "", "bad-patch", "labels"),
     "finalizer": (lambda s: s.delete_with_finalizer().validator(
         when(do.is_update, denying("data.owner is required")), CONFIG_MAPS), "",
         "blocks-deletion", "ConfigMap finalizer"),
@@ -135,7 +134,9 @@ ERRORS = {
     "no-image": (lambda s: s.webhook(do.sidecar("log")).webhook(do.sidecar(image=""))
                  .webhook(do.HARMLESS), "-2", "bad-patch", "Required value"),
     "low-limit": (lambda s: s.webhook(do.HARMLESS).webhook(patching(
-        add("/spec/containers/0/resources/limits/cpu", "1m"))), "-2", "bad-patch", "cpu limit"),
+        add("/spec/containers/0/resources/limits", {"cpu": "1m"}))), "-2", "bad-patch",
+        "cpu limit"),
+    "widget-number": (lambda s: s.webhook(do.NUMBER_LABEL, WIDGETS), "", "bad-patch", "labels"),
     "second-kind": (lambda s: s.webhook(when(do.is_kind("Deployment"), do.NUMBER_LABEL),
                                         PODS + DEPLOYMENTS), "", "bad-patch", "deployments"),
     "event": (lambda s: with_event(with_replica_set(s).webhook(do.HARMLESS).webhook(
@@ -331,6 +332,12 @@ def test_the_token_volume_decides_whether_a_pod_is_refused(lab, scenes, usher):
         assert explained["allowed"] == automount
 
 
+def test_a_number_in_its_labels_costs_a_custom_resource_all_of_them(lab, scenes):
+    made = reference(f"{GROUP}/v1", "Widget", "new", "widget-number")
+    made["metadata"]["labels"] = {"team": "a"}
+    assert "labels" not in lab.api.dry_run(made).json["metadata"]
+
+
 def test_nothing_is_changed_deleted_or_evicted(lab, scenes, seen):
     for entry in lab.audit():
         uri = entry["requestURI"]
@@ -347,14 +354,19 @@ def test_the_commands_cure(lab, scenes, seen):
         limited.stored = reference("apps/v1", "Deployment", "shop", "p-replicas")
         return not limited.scale(6).ok and limited.scale(5).ok and limited.scale(0).ok
 
-    requests = {"mounts-twice": "new_pod", "selector": "update", "scale-denied": "scale",
-                "scale-crash": "scale", "finalizer": "finalize"}
+    requests = {"selector": "update", "scale-denied": "scale", "scale-crash": "scale",
+                "finalizer": "finalize"}
     requests |= {f"{name}-url": request for name, request in requests.items()}
     requests |= {"widget-scale": "scale", "stuck-widget": "finalize"}
+    # These two keep a warning, since they still add their mount to a copy of a pod.
+    repeating = ["mounts-twice", "mounts-twice-url"]
+    assert not any(scenes[name].new_pod().ok for name in repeating)
+    run_commands(lab, *(seen.finding(name, "not-idempotent") for name in repeating))
     cure(lab, seen, {
         **{(name, ERRORS[name][2]): getattr(scenes[name], request)
            for name, request in requests.items()},
         ("p-finalizer", "blocks-deletion"): scenes["p-finalizer"].finalize,
         ("p-replicas", "subresource-not-covered"): is_scale_limited})
+    assert all(scenes[name].new_pod().ok for name in repeating)
     # Other updates of an object that is being deleted are still checked.
     assert not scenes["finalizer"].update().ok and not scenes["p-finalizer"].update().ok

@@ -29,7 +29,8 @@ const char *doctor_webhook_status(const DoctorReport *report, const DoctorWebhoo
     const DoctorFinding *worst = worst_finding(report, webhook, &count);
     if (worst)
         return worst->severity == SEVERITY_ERROR ? "error" : "warning";
-    return doctor_call_succeeded(webhook) && !doctor_is_suspect(report, webhook) ? "ok" : "unchecked";
+    return doctor_call_succeeded(webhook) && !doctor_is_suspect(report, webhook) ? "ok"
+                                                                                 : "unchecked";
 }
 
 bool doctor_webhook_is_unused(const DoctorReport *report, const DoctorWebhook *webhook) {

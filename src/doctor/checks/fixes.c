@@ -174,10 +174,11 @@ void fix_add_condition(DoctorFinding *finding, const DoctorAdmitter *admitter, c
     }
     // A strategic merge adds to the list by name, whether or not the list exists.
     Value policy = admitter->policy->spec.document.value;
-    Value patch = value_with_path(arena, NO_VALUE, "spec.matchConditions", LIST_OF(arena, condition));
-    finding_command(finding, "kubectl patch % % -p %",
-                    WORDS(kubectl_resource_of(arena, policy), object_name(policy),
-                          json_text(arena, patch)));
+    Value patch =
+        value_with_path(arena, NO_VALUE, "spec.matchConditions", LIST_OF(arena, condition));
+    finding_command(
+        finding, "kubectl patch % % -p %",
+        WORDS(kubectl_resource_of(arena, policy), object_name(policy), json_text(arena, patch)));
 }
 
 Value fix_namespace_exclusion(Arena *arena, const StrVec *namespaces) {

@@ -14,7 +14,8 @@ static const struct {
     {"reading Services and pods",
      {collect_webhooks, collect_backends, collect_events_and_control_plane, collect_samples,
       collect_policy_params, collect_existing_objects, collect_argo}},
-    {"reading metrics and objects", {collect_metrics_before, collect_secrets, collect_admitters, collect_more_samples,
+    {"reading metrics and objects",
+     {collect_metrics_before, collect_secrets, collect_admitters, collect_more_samples,
       collect_failing_workloads, collect_terminating_objects}},
     // This stage takes a full probe timeout if any packets are dropped.
     {"probing webhooks",

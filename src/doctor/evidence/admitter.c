@@ -47,7 +47,8 @@ DoctorMatch admitter_match(Arena *arena, const DoctorEvidence *evidence,
     DoctorWebhook own = {.kind = WEBHOOK_VALIDATING, .criteria = *admitter->criteria};
     DoctorWebhook bound = {.kind = WEBHOOK_VALIDATING, .criteria = admitter->binding->spec.match};
     DoctorMatch match = evidence_match(arena, evidence, &own, request);
-    return match.outcome == WEBHOOK_CALLED ? evidence_match(arena, evidence, &bound, request) : match;
+    return match.outcome == WEBHOOK_CALLED ? evidence_match(arena, evidence, &bound, request)
+                                           : match;
 }
 
 bool admitter_may_match(Arena *arena, const DoctorEvidence *evidence,

@@ -170,17 +170,17 @@ typedef struct {
 } DoctorCallFailure;
 
 // Evidence that only a few checks read is defined in other headers.
-typedef struct DoctorVariants DoctorVariants;         // doctor/samples/variants.h
-typedef struct DoctorPodUpdates DoctorPodUpdates;     // doctor/samples/variants.h
-typedef struct DoctorPolicy DoctorPolicy;             // doctor/evidence/policies.h
-typedef struct DoctorExistingKind DoctorExistingKind; // doctor/evidence/existing_objects.h
-typedef struct DoctorConversions DoctorConversions;   // doctor/evidence/conversions.h
-typedef struct DoctorArgo DoctorArgo;                 // doctor/evidence/argo.h
-typedef struct DoctorAdmitterVec DoctorAdmitterVec; // doctor/evidence/admitter.h
-typedef struct DoctorSampleSet DoctorSampleSet; // doctor/evidence/existing_objects.h
+typedef struct DoctorVariants DoctorVariants;               // doctor/samples/variants.h
+typedef struct DoctorPodUpdates DoctorPodUpdates;           // doctor/samples/variants.h
+typedef struct DoctorPolicy DoctorPolicy;                   // doctor/evidence/policies.h
+typedef struct DoctorExistingKind DoctorExistingKind;       // doctor/evidence/existing_objects.h
+typedef struct DoctorConversions DoctorConversions;         // doctor/evidence/conversions.h
+typedef struct DoctorArgo DoctorArgo;                       // doctor/evidence/argo.h
+typedef struct DoctorAdmitterVec DoctorAdmitterVec;         // doctor/evidence/admitter.h
+typedef struct DoctorSampleSet DoctorSampleSet;             // doctor/evidence/existing_objects.h
 typedef struct DoctorFailingWorkload DoctorFailingWorkload; // doctor/evidence/existing_objects.h
-typedef struct DoctorTrial DoctorTrial; // doctor/samples/trials.h
-typedef struct DoctorReplicaProbe DoctorReplicaProbe; // doctor/samples/replicas.h
+typedef struct DoctorTrial DoctorTrial;                     // doctor/samples/trials.h
+typedef struct DoctorReplicaProbe DoctorReplicaProbe;       // doctor/samples/replicas.h
 
 typedef enum {
     WEBHOOK_MUTATING,
@@ -287,7 +287,7 @@ typedef struct {
     DoctorMetrics metrics_before, metrics_after; // read before and after the probes
     StrVec leftover_shadows; // shadow configurations that this run or an earlier one left behind
 
-    const DoctorAdmitterVec *admitters; // the webhooks and the bound policies
+    const DoctorAdmitterVec *admitters;  // the webhooks and the bound policies
     VEC(DoctorSampleSet *) more_samples; // one for each examined admitter
     KubeFetchStatus workloads_listed;
     VEC(DoctorFailingWorkload *) failing_workloads;

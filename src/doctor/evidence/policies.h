@@ -13,9 +13,9 @@ typedef struct {
     bool has_request;
     AdmissionRequest request; // a request on which an expression fails, or else any that matches
     AdmissionRequest written; // that request as a client would make it
-    Str description; // of `request`, if there is more to say than its operation and resource
-    Str error;                // that expression's error, as the API server words it; or empty
-    DoctorDryRun dry_run;     // of `written`
+    Str description;      // of `request`, if there is more to say than its operation and resource
+    Str error;            // that expression's error, as the API server words it; or empty
+    DoctorDryRun dry_run; // of `written`
 } DoctorEvaluation;
 
 typedef struct {

@@ -77,7 +77,8 @@ bool refusal_next_field_error(Str *rest, DoctorFieldError *out) {
         return false;
     while (start > 0 && rest->ptr[start - 1] != ' ')
         start--;
-    *out = (DoctorFieldError){str_slice(*rest, start, at), field_error_type(str_skip(*rest, at + 2))};
+    *out =
+        (DoctorFieldError){str_slice(*rest, start, at), field_error_type(str_skip(*rest, at + 2))};
     str_take_prefix(&out->field, STR("["));
     *rest = str_skip(*rest, at + 2 + out->type.len);
     Str value = out->detail = str_slice(*rest, 0, find_field_error(*rest));
@@ -108,8 +109,9 @@ bool text_shows_wrong_kind(Arena *arena, Str text) {
     if (HAS_ANY(text, "decod", "unmarshal", "deserializ", "no such key", "unknown field",
                 "no kind ", "unknown kind", "unexpected kind", "unsupported kind", "unhandled kind",
                 "wrong kind", "invalid kind", "unexpected type", "unexpected object",
-                "unexpected resource", "unsupported resource", "cannot convert", "unable to convert",
-                "expect resource to be", "is not a deployment", "is not a pod"))
+                "unexpected resource", "unsupported resource", "cannot convert",
+                "unable to convert", "expect resource to be", "is not a deployment",
+                "is not a pod"))
         return true;
     // A deliberate denial may say "expected at most 5 replicas, got 7".
     return !str_contains(text, STR("replicas")) && str_contains(text, STR("expected ")) &&

@@ -10,8 +10,8 @@
 #define DEFAULT_TIMEOUT_SECONDS 10
 #define CONVERSION_TIMEOUT_SECONDS 30
 #define DEFAULT_PORT 443
-// A request that took longer than this is not repeated, since the run may already have waited a full
-// probe timeout.
+// A request that took longer than this is not repeated, since the run may already have waited a
+// full probe timeout.
 #define MAX_REPEATED_WAIT_MS 2500
 #define MATCH_MEMORY (64 * MIB)
 
@@ -216,8 +216,8 @@ KubeFetchStatus doctor_can_repeat_dry_run(Arena *arena, const DoctorEvidence *ev
             if (has_timed_out && !doctor_prompt_endpoint(other) &&
                 doctor_would_call(evidence, other, request) &&
                 doctor_would_call(evidence, other, &slow->sample.request))
-                return kube_fetch_failed(str_format(
-                    arena, "a dry run (%.*s) is too slow to repeat", STR_ARG(run->description)));
+                return kube_fetch_failed(str_format(arena, "a dry run (%.*s) is too slow to repeat",
+                                                    STR_ARG(run->description)));
         }
     }
     return (KubeFetchStatus){KUBE_FETCH_OK};

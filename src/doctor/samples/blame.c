@@ -109,7 +109,7 @@ static bool has_type(Value value, Str type) {
     return value_is_number(value)       ? str_is_one_of(type, "integer number")
            : value.kind == VALUE_STRING ? str_is(type, "string")
            : value.kind == VALUE_BOOL   ? str_is(type, "boolean")
-                                        : str_is(type, value.kind == VALUE_LIST ? "array" : "object");
+                                      : str_is(type, value.kind == VALUE_LIST ? "array" : "object");
 }
 
 // Whether the object that was sent cannot have caused the error.
@@ -236,7 +236,8 @@ static bool is_name_character(char c) {
 }
 
 static bool mentions(Str text, Str name) {
-    for (size_t from = 0, at; name.len && (at = str_find(str_skip(text, from), name)) != STR_NPOS;) {
+    for (size_t from = 0, at;
+         name.len && (at = str_find(str_skip(text, from), name)) != STR_NPOS;) {
         size_t start = from + at;
         from = start + name.len;
         if ((start == 0 || !is_name_character(text.ptr[start - 1])) &&
@@ -342,7 +343,7 @@ static void blame_resources(Inquiry *inquiry) {
 
 static void blame_reference(Inquiry *inquiry) {
     Str message = inquiry->trial->refusal.message;
-    const char *field = str_contains(message, STR("RuntimeClass")) ? "spec.runtimeClassName"
+    const char *field = str_contains(message, STR("RuntimeClass"))      ? "spec.runtimeClassName"
                         : str_contains(message, STR("service account")) ? "spec.serviceAccountName"
                                                                         : "spec.priorityClassName";
     Str own = value_text(inquiry->sent, field);
@@ -421,10 +422,10 @@ static Inquiry inquire(Arena *arena, const DoctorEvidence *evidence, const Docto
     inquiry.is_sound = trial->kind != TRIAL_WORKLOAD && !trial->sample.stored &&
                        sample_is_known(trial->sample.kind.gvk);
     static void (*const blame[])(Inquiry *) = {
-        [REFUSAL_BY_WEBHOOK] = blame_denial,     [REFUSAL_BY_POLICY] = blame_denial,
-        [REFUSAL_PATCH] = blame_failed_patch,    [REFUSAL_UNDECODABLE] = blame_failed_patch,
-        [REFUSAL_INVALID] = blame_invalid,       [REFUSAL_POD_SECURITY] = blame_pod_security,
-        [REFUSAL_QUOTA] = blame_resources,       [REFUSAL_LIMIT_RANGE] = blame_resources,
+        [REFUSAL_BY_WEBHOOK] = blame_denial,  [REFUSAL_BY_POLICY] = blame_denial,
+        [REFUSAL_PATCH] = blame_failed_patch, [REFUSAL_UNDECODABLE] = blame_failed_patch,
+        [REFUSAL_INVALID] = blame_invalid,    [REFUSAL_POD_SECURITY] = blame_pod_security,
+        [REFUSAL_QUOTA] = blame_resources,    [REFUSAL_LIMIT_RANGE] = blame_resources,
         [REFUSAL_REFERENCE] = blame_reference};
     if (blame[trial->refusal.kind])
         blame[trial->refusal.kind](&inquiry);
@@ -464,9 +465,9 @@ static bool is_cleared_by_controls(const Inquiry *inquiry, const DoctorStep *ste
 static bool is_cleared_by_metrics(const Inquiry *inquiry, const DoctorStep *step) {
     double growth;
     return is_failed_patch(inquiry) && step->admitter->webhook &&
-           kube_fetch_answered(metrics_growth(inquiry->evidence, "webhook_rejection_count",
-                                              step->admitter->webhook,
-                                              "error_type=\"apiserver_internal_error\"", &growth)) &&
+           kube_fetch_answered(
+               metrics_growth(inquiry->evidence, "webhook_rejection_count", step->admitter->webhook,
+                              "error_type=\"apiserver_internal_error\"", &growth)) &&
            growth <= 0;
 }
 
@@ -498,11 +499,12 @@ static bool avoid_by_label(const Inquiry *inquiry, const DoctorAdmitter *suspect
     Value selector = suspect->criteria->object_selector, object = request->object;
     for (size_t i = 0; i < selector_term_count(selector); i++) {
         SelectorTerm term = selector_term(selector, i);
-        Value value = term.op == SELECTOR_DOES_NOT_EXIST                 ? value_cstr("true")
+        Value value = term.op == SELECTOR_DOES_NOT_EXIST               ? value_cstr("true")
                       : term.op == SELECTOR_NOT_IN && term.value_count ? term.values[0]
-                                                                         : NO_VALUE;
-        request->object = value_with_path(arena, object, "metadata.labels",
-                                          value_with(arena, object_labels(object), term.key, value));
+                                                                       : NO_VALUE;
+        request->object =
+            value_with_path(arena, object, "metadata.labels",
+                            value_with(arena, object_labels(object), term.key, value));
         if (!may_call(inquiry, suspect, request) &&
             (!denier || (may_call(inquiry, denier, request) &&
                          !mentions(inquiry->trial->refusal.text, term.key))))
@@ -523,7 +525,8 @@ static bool avoid_by_namespace(const Inquiry *inquiry, const DoctorAdmitter *sus
             selector_matches(suspect->criteria->namespace_selector, labels))
             continue;
         for (size_t j = 0; j < suspects->len; j++) {
-            if (!selector_matches(suspects->items[j]->admitter->criteria->namespace_selector, labels))
+            if (!selector_matches(suspects->items[j]->admitter->criteria->namespace_selector,
+                                  labels))
                 continue;
             request->namespace_name = object_name(all.items[i]);
             request->object = value_with_path(inquiry->arena, request->object, "metadata.namespace",

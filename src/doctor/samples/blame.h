@@ -2,7 +2,8 @@
 //
 // The refusal counts only if the object as it was sent cannot have caused it. The culprit is then
 // the step of the replay that brought in what the refusal is about. A webhook that could not be
-// asked, such as a `url`, is a suspect if no other step explains the refusal. Nothing here does I/O.
+// asked, such as a `url`, is a suspect if no other step explains the refusal. Nothing here does
+// I/O.
 #pragma once
 
 #include "doctor/samples/trials.h"

@@ -16,8 +16,9 @@
 static bool would_really_fail(bool is_valid, Str error) {
     static const char optional_metadata[] =
         "labels annotations metadata ownerReferences finalizers";
-    static const char filled_in[] = "uid creationTimestamp generation resourceVersion managedFields "
-                                    "status clusterIPs ipFamilies storageClassName extra";
+    static const char filled_in[] =
+        "uid creationTimestamp generation resourceVersion managedFields "
+        "status clusterIPs ipFamilies storageClassName extra";
     size_t at = str_find(error, STR("no such key: "));
     Str key = at == STR_NPOS ? STR("") : str_skip(error, at + strlen("no such key: "));
     return is_valid ? !str_is_one_of(key, filled_in) : str_is_one_of(key, optional_metadata);
@@ -64,7 +65,8 @@ static DoctorEvaluation evaluate_samples(Arena *arena, const DoctorEvidence *evi
                 const SampleTarget *target = &targets.items[j];
                 if (target->subresource.len || (target->kind.namespaced && !namespace_name.len))
                     continue;
-                Value object = sample_object(arena, &target->kind, NO_VALUE, namespace_name, labels);
+                Value object =
+                    sample_object(arena, &target->kind, NO_VALUE, namespace_name, labels);
                 DoctorSample sample = {.request = sample_request(arena, evidence, target, object)};
                 AdmissionRequest request = sample_as_admitted(arena, evidence, &sample);
                 try_request(arena, &request, evaluate, data, &out);
@@ -161,8 +163,8 @@ static DoctorPolicyResult run_policy(Arena *arena, const PolicyContext *context,
     view.schema = any_schema;
     Verdict verdict;
     Diag diag = {0};
-    if (!admit(arena, context->set, request, &view, &(AdmitOptions){ADMIT_BOTH, .single_pass = true},
-               &verdict, &diag))
+    if (!admit(arena, context->set, request, &view,
+               &(AdmitOptions){ADMIT_BOTH, .single_pass = true}, &verdict, &diag))
         return (DoctorPolicyResult){kube_fetch_failed(str_copy(arena, str_from(diag.message)))};
     DoctorPolicyResult out = {.fetch = {verdict.results.len ? KUBE_FETCH_OK : KUBE_FETCH_NOT_FOUND},
                               .allowed = verdict.allowed,
@@ -245,8 +247,8 @@ DoctorEvaluation doctor_evaluate_policy(Arena *arena, const DoctorEvidence *evid
     return evaluate_samples(arena, evidence, &criteria, namespace_name, evaluate_policy, &context);
 }
 
-static void recheck(Arena *arena, const DoctorEvidence *evidence,
-                               const DoctorPolicy *policy, DoctorBinding *binding) {
+static void recheck(Arena *arena, const DoctorEvidence *evidence, const DoctorPolicy *policy,
+                    DoctorBinding *binding) {
     DoctorEvaluation *evaluation = &binding->evaluation;
     if (!evaluation->error.len || !evaluation->dry_run.ok)
         return;
@@ -277,8 +279,8 @@ static Str error_in_trial(const DoctorTrial *trial, const DoctorStep *step) {
     bool is_exact = trial->dry_run.ok && !admitter_mutates(step->admitter);
     if (dry_run_passed_admission(&trial->dry_run) && step->response.kind != RESPONSE_ALLOWED)
         return STR("");
-    return is_exact || (!step->follows_unknown &&
-                        would_really_fail(trial_is_valid(trial), step->error))
+    return is_exact ||
+                   (!step->follows_unknown && would_really_fail(trial_is_valid(trial), step->error))
                ? step->error
                : STR("");
 }

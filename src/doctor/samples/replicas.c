@@ -37,7 +37,8 @@ void replicas_prepare(Arena *arena, const DoctorEvidence *evidence, DoctorReplic
     const DoctorSample *sample = &probe->sample;
     const char *path =
         str_chars(str_copy(arena, subresource_replicas_path(evidence, &sample->kind)));
-    AdmissionRequest request = direct ? sample_as_admitted(arena, evidence, sample) : sample->request;
+    AdmissionRequest request =
+        direct ? sample_as_admitted(arena, evidence, sample) : sample->request;
     // A made-up object cannot be updated in a dry run, so its creation stands in for that.
     if (!direct && !sample->stored)
         request = sample_request(arena, evidence, &(SampleTarget){sample->kind, OPERATION_CREATE},
@@ -73,7 +74,8 @@ bool replicas_are_policed(Arena *arena, const DoctorReplicaProbe *probe, size_t 
 AdmissionRequest replicas_scale_request(Arena *arena, const DoctorEvidence *evidence,
                                         const DoctorReplicaProbe *probe, size_t index) {
     SampleTarget target = {probe->sample.kind, OPERATION_UPDATE, STR("scale")};
-    AdmissionRequest request = sample_request(arena, evidence, &target, probe->sample.request.object);
+    AdmissionRequest request =
+        sample_request(arena, evidence, &target, probe->sample.request.object);
     // The stored Scale may lack spec.replicas, so the patch must add the field and not replace it.
     request.old_object = value_with(arena, request.old_object, STR("spec"), value_empty_map());
     request.object =

@@ -60,7 +60,9 @@ static void read_limit_range(Arena *arena, Str message, ResourceBoundVec *out) {
         size_t space = str_find_last_char(before, ' ');
         bool is_least = str_has_suffix(str_slice(before, 0, space), STR("minimum"));
         Str number = text_after(message, STR(" is ")), word = first_word(number);
-        ResourceBound bound = {.kind = is_ratio ? BOUND_RATIO : is_least ? BOUND_LEAST : BOUND_MOST,
+        ResourceBound bound = {.kind = is_ratio   ? BOUND_RATIO
+                                       : is_least ? BOUND_LEAST
+                                                  : BOUND_MOST,
                                .resource = str_skip(before, space + 1),
                                .side = is_least ? "requests" : "limits",
                                .per_container = str_has_prefix(message, STR("Container")),

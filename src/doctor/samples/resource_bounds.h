@@ -6,8 +6,8 @@
 #include "doctor/evidence/refusal.h"
 
 typedef enum {
-    BOUND_SET,   // every container must state the amount
-    BOUND_MOST,  // of the amount
+    BOUND_SET,  // every container must state the amount
+    BOUND_MOST, // of the amount
     BOUND_LEAST,
     BOUND_RATIO, // the most that a limit may be, as a multiple of the request
 } ResourceBoundKind;

@@ -25,7 +25,8 @@ static size_t rank_of(const SampleTarget *target, bool preferred) {
     size_t kind = minimal_object_rank(target->kind.gvk);
     if (kind == MINIMAL_OBJECT_UNKNOWN && kind_is_builtin(target->kind.gvk))
         kind++; // prefer a custom resource, which at least has a schema to fill in
-    bool is_awkward = target->subresource.len && !str_is_one_of(target->subresource, "status scale");
+    bool is_awkward =
+        target->subresource.len && !str_is_one_of(target->subresource, "status scale");
     size_t operation = is_awkward ? OPERATION_CONNECT + 1 : target->operation;
     return ((operation * 2 + (target->subresource.len > 0)) * (MINIMAL_OBJECT_UNKNOWN + 2) + kind) *
                2 +
@@ -61,8 +62,8 @@ static bool is_possible(const KubeResource *resource, Str subresource,
     return operation == (creates ? OPERATION_CREATE : OPERATION_UPDATE);
 }
 
-static void offer_resource(Arena *arena, const DoctorEvidence *evidence, RankedTargetVec *best, size_t most, const MatchRule *rule,
-                           const KubeResource *resource) {
+static void offer_resource(Arena *arena, const DoctorEvidence *evidence, RankedTargetVec *best,
+                           size_t most, const MatchRule *rule, const KubeResource *resource) {
     const KindInfo *kind = &resource->info;
     if (is_exempt(kind))
         return;
@@ -241,7 +242,8 @@ AdmissionRequest sample_as_admitted(Arena *arena, const DoctorEvidence *evidence
     AdmissionRequest request = sample->request;
     Value *objects[] = {&request.object, &request.old_object};
     for (size_t i = 0; !sample->stored && i < COUNT_OF(objects); i++)
-        *objects[i] = sample_with_plugins(arena, evidence, sample_with_defaults(arena, *objects[i]));
+        *objects[i] =
+            sample_with_plugins(arena, evidence, sample_with_defaults(arena, *objects[i]));
     return request;
 }
 

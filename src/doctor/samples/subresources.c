@@ -80,13 +80,14 @@ static Value scale_of(Arena *arena, Value parent, Str replicas_path) {
                             FIELD("uid", value_field(given, "uid")),
                             FIELD("resourceVersion", value_field(given, "resourceVersion")),
                             FIELD("creationTimestamp", value_field(given, "creationTimestamp")));
-    Value selector = value_string_or_absent(
-        gvk_of(parent).group.len && kind_is_builtin(gvk_of(parent))
-            ? selector_text(arena, value_path(parent, "spec.selector"))
-            : STR(""));
+    Value selector =
+        value_string_or_absent(gvk_of(parent).group.len && kind_is_builtin(gvk_of(parent))
+                                   ? selector_text(arena, value_path(parent, "spec.selector"))
+                                   : STR(""));
     return MAP_OF(
-        arena, FIELD("apiVersion", value_cstr("autoscaling/v1")), FIELD("kind", value_cstr("Scale")),
-        FIELD("metadata", metadata), FIELD("spec", MAP_OF(arena, FIELD("replicas", replicas))),
+        arena, FIELD("apiVersion", value_cstr("autoscaling/v1")),
+        FIELD("kind", value_cstr("Scale")), FIELD("metadata", metadata),
+        FIELD("spec", MAP_OF(arena, FIELD("replicas", replicas))),
         FIELD("status", MAP_OF(arena, FIELD("replicas", replicas), FIELD("selector", selector))));
 }
 

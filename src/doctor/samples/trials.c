@@ -23,9 +23,9 @@ typedef struct {
 static DoctorTrial *add_trial(TrialPlanner *planner, DoctorTrial wanted) {
     DoctorEvidence *evidence = planner->evidence;
     const AdmissionRequest *request = &wanted.sample.request;
-    Value key = value_string(str_format(
-        planner->arena, "%llx %.*s", (unsigned long long)value_hash(request->object),
-        STR_ARG(sample_describe(planner->arena, request))));
+    Value key = value_string(str_format(planner->arena, "%llx %.*s",
+                                        (unsigned long long)value_hash(request->object),
+                                        STR_ARG(sample_describe(planner->arena, request))));
     Value index = map_find(&planner->known, key);
     if (value_exists(index))
         return evidence->trials.items[index.integer];
@@ -39,12 +39,12 @@ static DoctorTrial *add_trial(TrialPlanner *planner, DoctorTrial wanted) {
 
 static DoctorSample sample_of(const TrialPlanner *planner, SampleTarget target, Value object,
                               bool stored) {
-    return (DoctorSample){
-        .fetch = {KUBE_FETCH_OK},
-        .request = sample_request(planner->arena, planner->evidence, &target, object),
-        .kind = target.kind,
-        .stored = stored,
-        .can_dry_run = {KUBE_FETCH_OK}};
+    return (DoctorSample){.fetch = {KUBE_FETCH_OK},
+                          .request =
+                              sample_request(planner->arena, planner->evidence, &target, object),
+                          .kind = target.kind,
+                          .stored = stored,
+                          .can_dry_run = {KUBE_FETCH_OK}};
 }
 
 static DoctorSample pod_sample(const TrialPlanner *planner, Value pod) {
@@ -75,8 +75,9 @@ static Value as_controlled(Arena *arena, Value pod) {
 static const DoctorTrial *add_plain_pod(TrialPlanner *planner, const DoctorAdmitter *subject,
                                         Str namespace_name, Value labels) {
     Value pod = sample_object(planner->arena, &POD_KIND, NO_VALUE, namespace_name, labels);
-    return add_trial(planner, (DoctorTrial){TRIAL_SAMPLE,
-                                            pod_sample(planner, with_token(planner, pod)), subject});
+    return add_trial(
+        planner,
+        (DoctorTrial){TRIAL_SAMPLE, pod_sample(planner, with_token(planner, pod)), subject});
 }
 
 // A patch that is fine elsewhere is refused where Pod Security is enforced. A webhook that pods
@@ -105,7 +106,8 @@ static void add_pods(TrialPlanner *planner, const DoctorAdmitter *subject, Value
     Arena *arena = planner->arena;
     const DoctorTrial *plain =
         add_plain_pod(planner, subject, object_namespace(pod), object_labels(pod));
-    Value bare = value_with_path(arena, pod, "spec.automountServiceAccountToken", value_bool(false));
+    Value bare =
+        value_with_path(arena, pod, "spec.automountServiceAccountToken", value_bool(false));
     add_trial(planner, (DoctorTrial){TRIAL_NO_TOKEN, pod_sample(planner, bare), subject, plain});
     Value controlled = as_controlled(arena, with_token(planner, pod));
     add_trial(planner,
@@ -123,8 +125,9 @@ static void add_sample(TrialPlanner *planner, const DoctorAdmitter *subject,
         add_pods(planner, subject, request->object);
     else if (sample->can_dry_run.state == KUBE_FETCH_OK ||
              subresource_has_own_kind(request->subresource))
-        add_trial(planner, (DoctorTrial){TRIAL_SAMPLE, *sample, subject,
-                                         .dry_run = dry_run ? *dry_run : (DoctorDryRun){.ok = false}});
+        add_trial(planner,
+                  (DoctorTrial){TRIAL_SAMPLE, *sample, subject,
+                                .dry_run = dry_run ? *dry_run : (DoctorDryRun){.ok = false}});
 }
 
 static bool is_of_interest(const TrialPlanner *planner, const AdmissionRequest *request) {
@@ -156,13 +159,14 @@ static void add_workload(TrialPlanner *planner, const DoctorFailingWorkload *fai
     Value owner = value_with(arena, value_at(value_path(made.pod, "metadata.ownerReferences"), 0),
                              STR("blockOwnerDeletion"), NO_VALUE);
     Value pod = value_with_path(arena, made.pod, "metadata.ownerReferences", LIST_OF(arena, owner));
-    add_if_matched(planner, (DoctorTrial){TRIAL_WORKLOAD, pod_sample(planner, pod), .workload = workload,
-                                     .reported = failing->message});
+    add_if_matched(planner, (DoctorTrial){TRIAL_WORKLOAD, pod_sample(planner, pod),
+                                          .workload = workload, .reported = failing->message});
 }
 
 static bool add_finalizer(TrialPlanner *planner, const KindInfo *kind, Value object) {
     DoctorSample sample = sample_of(planner, (SampleTarget){*kind, OPERATION_UPDATE}, object, true);
-    sample.request.object = value_with_path(planner->arena, object, "metadata.finalizers", NO_VALUE);
+    sample.request.object =
+        value_with_path(planner->arena, object, "metadata.finalizers", NO_VALUE);
     return add_if_matched(planner, (DoctorTrial){TRIAL_FINALIZER, sample});
 }
 
@@ -286,7 +290,8 @@ const DoctorStep *trial_step_of(const DoctorTrial *trial, const DoctorAdmitter *
 static bool is_named(const DoctorRefusal *refusal, const DoctorAdmitter *admitter) {
     if (admitter->webhook)
         return refusal->kind != REFUSAL_BY_POLICY && str_eq(refusal->name, admitter->webhook->name);
-    return refusal->kind == REFUSAL_BY_POLICY && str_eq(refusal->name, admitter->policy->spec.name) &&
+    return refusal->kind == REFUSAL_BY_POLICY &&
+           str_eq(refusal->name, admitter->policy->spec.name) &&
            str_eq(text_between(refusal->message, "' with binding '", "'"),
                   admitter->binding->spec.name);
 }

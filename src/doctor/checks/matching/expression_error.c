@@ -39,17 +39,18 @@ static DoctorFinding *report_failure(DoctorReport *report, const DoctorAdmitter 
                            admitter->webhook ? "a match condition fails on an ordinary object"
                                              : "an expression fails on an ordinary object");
     Str what = sample_describe(report->arena, &evaluation->request);
-    what = evaluation->description.len ? str_format(report->arena, "a request (%.*s)", STR_ARG(evaluation->description))
-                                       : str_concat(report->arena, STR("a plain "), what);
+    what = evaluation->description.len
+               ? str_format(report->arena, "a request (%.*s)", STR_ARG(evaluation->description))
+               : str_concat(report->arena, STR("a plain "), what);
     if (evaluation->error.len)
-        finding_evidence(finding, "for %.*s, %.*s", STR_ARG(what),
-                         STR_ARG(evaluation->error));
+        finding_evidence(finding, "for %.*s, %.*s", STR_ARG(what), STR_ARG(evaluation->error));
     finding_event(finding, event);
     finding_effect(finding, "such requests %s",
                    refuses ? "are refused (failurePolicy: Fail)" : "pass unchecked");
     if (subresource_has_own_kind(evaluation->request.subresource))
-        finding_fix(finding, "A request to /%.*s carries an object of the kind %.*s, and not its parent.",
-                    STR_ARG(evaluation->request.subresource), STR_ARG(evaluation->request.kind.kind));
+        finding_fix(
+            finding, "A request to /%.*s carries an object of the kind %.*s, and not its parent.",
+            STR_ARG(evaluation->request.subresource), STR_ARG(evaluation->request.kind.kind));
     advise(finding,
            admitter->webhook ? admitter->webhook->parent : admitter->policy->spec.document.value,
            evaluation->error.len ? evaluation->error : value_text(event, "message"));

@@ -23,7 +23,8 @@ static bool lists_resource(const MatchCriteria *criteria, Value resource) {
     return false;
 }
 
-// Whether another binding of the policy, or another webhook of the configuration, gets the requests.
+// Whether another binding of the policy, or another webhook of the configuration, gets the
+// requests.
 static bool is_selected_nearby(const DoctorReport *report, const DoctorAdmitter *own,
                                Value resource) {
     for (size_t i = 0; i < report->admitters.len; i++) {
@@ -61,10 +62,9 @@ static bool find_unmeetable_selector(DoctorReport *report, const DoctorAdmitter 
         return false;
     Str names = doctor_join_names(arena, &missed);
     Str selector = selector_text(arena, criteria->object_selector);
-    DoctorFinding *finding =
-        doctor_finding_for(report, admitter, SEVERITY_WARNING,
-                           "its rules list %.*s, but no such request can meet its objectSelector",
-                           STR_ARG(names));
+    DoctorFinding *finding = doctor_finding_for(
+        report, admitter, SEVERITY_WARNING,
+        "its rules list %.*s, but no such request can meet its objectSelector", STR_ARG(names));
     finding_evidence(finding, "its objectSelector demands '%.*s'", STR_ARG(selector));
     finding_evidence(finding, "%s has none of its parent's labels",
                      misses_scale ? "a Scale" : "the object of such a request");
@@ -91,10 +91,9 @@ static Str scale_name(Arena *arena, const KindInfo *kind) {
 static DoctorFinding *report_bypass(DoctorReport *report, const DoctorAdmitter *admitter,
                                     const StrVec *scales) {
     Str names = doctor_join_names(report->arena, scales);
-    DoctorFinding *finding =
-        doctor_finding_for(report, admitter, SEVERITY_WARNING,
-                           "it has a rule on the number of replicas, but does not see %.*s",
-                           STR_ARG(names));
+    DoctorFinding *finding = doctor_finding_for(
+        report, admitter, SEVERITY_WARNING,
+        "it has a rule on the number of replicas, but does not see %.*s", STR_ARG(names));
     finding_effect(finding, SCALE_EFFECT);
     return finding;
 }
@@ -133,8 +132,9 @@ static void find_webhook_bypass(DoctorReport *report, const DoctorAdmitter *admi
         finding_evidence(finding, "a dry run (%.*s) that scales %.*s to %lld passed",
                          STR_ARG(shown->scale.description), STR_ARG(shown->sample.request.name),
                          (long long)shown->counts[denied]);
-    finding_fix(finding, "Teach the webhook to decode an autoscaling/v1 Scale, which has no labels. "
-                         "Only then add the subresource to its rules, with UPDATE:");
+    finding_fix(finding,
+                "Teach the webhook to decode an autoscaling/v1 Scale, which has no labels. "
+                "Only then add the subresource to its rules, with UPDATE:");
     fix_kubectl(finding, "edit", admitter->webhook->parent);
 }
 
@@ -157,12 +157,14 @@ static bool reads_replicas(Arena *arena, const DoctorPolicy *policy, Str path) {
 }
 
 // Whether some policy on the number of replicas gets the kind's Scales in the same namespaces.
-static bool has_scale_policy(const DoctorReport *report, const DoctorAdmitter *own, const KindInfo *kind) {
+static bool has_scale_policy(const DoctorReport *report, const DoctorAdmitter *own,
+                             const KindInfo *kind) {
     for (size_t i = 0; i < report->admitters.len; i++) {
         const DoctorAdmitter *other = &report->admitters.items[i];
         Value namespaces = other->criteria->namespace_selector;
         if (other->policy &&
-            (!selector_term_count(namespaces) || value_equal(namespaces, own->criteria->namespace_selector)) &&
+            (!selector_term_count(namespaces) ||
+             value_equal(namespaces, own->criteria->namespace_selector)) &&
             selector_matches(other->criteria->object_selector, NO_VALUE) &&
             rules_cover(other->criteria->rules, kind, STR("scale"), 1u << OPERATION_UPDATE) &&
             reads_replicas(report->arena, other->policy, STR("spec.replicas")))
@@ -200,8 +202,9 @@ static void advise_on_policy(DoctorFinding *finding, const DoctorAdmitter *admit
     for (size_t i = 0; i < policy->spec.match.rules.len; i++)
         is_safe = is_safe && !value_item_count(policy->spec.match.rules.items[i].names);
     if (!is_safe) {
-        finding_fix(finding, "Add a policy for the subresource. Its object is a Scale, which has no "
-                             "labels, and has spec.replicas only if that is not zero.");
+        finding_fix(finding,
+                    "Add a policy for the subresource. Its object is a Scale, which has no "
+                    "labels, and has spec.replicas only if that is not zero.");
         return;
     }
     finding_fix(finding, "Add the subresource. A Scale of zero replicas has no spec.replicas, so "
@@ -210,10 +213,11 @@ static void advise_on_policy(DoctorFinding *finding, const DoctorAdmitter *admit
                       "request.kind.kind != \"Scale\" || has(object.spec.replicas)");
     for (size_t i = 0; i < targets->len; i++) {
         const KindInfo *kind = &targets->items[i].kind;
-        Value rule = MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, value_string(kind->gvk.group))),
-                            FIELD("apiVersions", LIST_OF(arena, value_string(kind->gvk.version))),
-                            FIELD("operations", LIST_OF(arena, value_cstr("UPDATE"))),
-                            FIELD("resources", LIST_OF(arena, value_string(scale_name(arena, kind)))));
+        Value rule =
+            MAP_OF(arena, FIELD("apiGroups", LIST_OF(arena, value_string(kind->gvk.group))),
+                   FIELD("apiVersions", LIST_OF(arena, value_string(kind->gvk.version))),
+                   FIELD("operations", LIST_OF(arena, value_cstr("UPDATE"))),
+                   FIELD("resources", LIST_OF(arena, value_string(scale_name(arena, kind)))));
         fix_set_in_rules(finding, admitter, STR("/-"), rule);
     }
 }
@@ -226,9 +230,11 @@ static void find_policy_bypass(DoctorReport *report, const DoctorAdmitter *admit
     for (size_t i = 0; i < all.len; i++) {
         const KindInfo *kind = &all.items[i].kind;
         Str own_path = subresource_replicas_path(report->evidence, kind);
-        if (!reads_replicas(arena, admitter->policy, own_path) || has_scale_policy(report, admitter, kind) ||
+        if (!reads_replicas(arena, admitter->policy, own_path) ||
+            has_scale_policy(report, admitter, kind) ||
             (!admitter->binding->spec.match.any_resource &&
-             !rules_cover(admitter->binding->spec.match.rules, kind, STR(""), 1u << OPERATION_UPDATE)))
+             !rules_cover(admitter->binding->spec.match.rules, kind, STR(""),
+                          1u << OPERATION_UPDATE)))
             continue;
         path = own_path;
         (void)VEC_PUSH(arena, &open, all.items[i]);
@@ -237,8 +243,10 @@ static void find_policy_bypass(DoctorReport *report, const DoctorAdmitter *admit
     if (open.len == 0)
         return;
     DoctorFinding *finding = report_bypass(report, admitter, &scales);
-    finding_evidence(finding, "it validates object.%.*s on UPDATE, and no policy that reads the "
-                              "number gets requests to /scale", STR_ARG(path));
+    finding_evidence(finding,
+                     "it validates object.%.*s on UPDATE, and no policy that reads the "
+                     "number gets requests to /scale",
+                     STR_ARG(path));
     advise_on_policy(finding, admitter, &open);
 }
 

@@ -118,7 +118,8 @@ static bool is_conclusive(DoctorReport *report, const DoctorWebhook *webhook,
         doubt = "it answers the API server, but not a review through the proxy";
     else if (status == 401 || status == 403)
         doubt = "it wants credentials, which the API server may have";
-    else if (!webhook->sample.stored && subresource_has_own_kind(webhook->sample.request.subresource) &&
+    else if (!webhook->sample.stored &&
+             subresource_has_own_kind(webhook->sample.request.subresource) &&
              !text_shows_wrong_kind(report->arena, bad->response.text) &&
              text_may_show_failed_lookup(report->arena, bad->response.text))
         doubt = "the object of the made-up Scale does not exist";

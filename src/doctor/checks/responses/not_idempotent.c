@@ -99,8 +99,10 @@ static void report_duplicate(DoctorReport *report, const DoctorWebhook *webhook,
 }
 
 static void report_repeat(DoctorReport *report, const DoctorWebhook *webhook, Str proof) {
-    // Two webhooks that add the same item cause that refusal too. The trials tell the cases apart.
-    if (!(webhook->variants && webhook->variants->direct) && mentions_duplicate(webhook->dry_run))
+    // The trials have explained a refused duplicate, which two webhooks that add the same item
+    // cause too.
+    if (doctor_find(report, webhook, report->id) ||
+        (!(webhook->variants && webhook->variants->direct) && mentions_duplicate(webhook->dry_run)))
         return;
     bool is_reinvoked = str_is(value_text(webhook->spec, "reinvocationPolicy"), "IfNeeded");
     DoctorSeverity severity = is_reinvoked ? SEVERITY_ERROR : SEVERITY_WARNING;

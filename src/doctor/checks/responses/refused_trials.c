@@ -7,6 +7,7 @@
 #include "data/diff.h"
 #include "doctor/checks/attribution.h"
 #include "doctor/checks/fixes.h"
+#include "doctor/checks/responses/duplicates.h"
 #include "doctor/checks/responses/patch_advice.h"
 #include "doctor/evidence/existing_objects.h"
 #include "doctor/samples/blame.h"
@@ -74,15 +75,18 @@ static void add_changes(DoctorFinding *finding, const DoctorStep *step) {
 static const char *what_to_mend(const DoctorTrial *trial, const DoctorBlame *blame) {
     switch (trial->refusal.kind) {
     case REFUSAL_UNDECODABLE:
-        return "each value must have its field's type, and a label's or an annotation's is a string";
+        return "each value must have its field's type, and a label's or an annotation's is a "
+               "string";
     case REFUSAL_POD_SECURITY:
         return "what it adds must meet the namespace's Pod Security level";
     case REFUSAL_QUOTA:
-        return "its containers must state requests and limits that fit the namespace's ResourceQuota";
+        return "its containers must state requests and limits that fit the namespace's "
+               "ResourceQuota";
     case REFUSAL_LIMIT_RANGE:
         return "the resources that it sets must fit the namespace's LimitRange";
     case REFUSAL_REFERENCE:
-        return "what it refers to must exist, and a new priorityClassName needs spec.priority removed";
+        return "what it refers to must exist, and a new priorityClassName needs spec.priority "
+               "removed";
     case REFUSAL_BY_WEBHOOK:
     case REFUSAL_BY_POLICY:
         return "what it adds must meet the rule that denies it, or be exempted from that rule";
@@ -119,8 +123,8 @@ static const char *summary_of(Arena *arena, const DoctorTrial *trial) {
     Str rest = refusal->message;
     DoctorFieldError error;
     if (refusal->kind == REFUSAL_INVALID && refusal_next_field_error(&rest, &error))
-        return str_chars(str_format(arena, "its patch applies, but makes %.*s invalid",
-                                    STR_ARG(error.field)));
+        return str_chars(
+            str_format(arena, "its patch applies, but makes %.*s invalid", STR_ARG(error.field)));
     Str refuser = refusal->name.len ? refusal->name : str_from(refusers[refusal->kind]);
     return str_chars(
         str_format(arena, "its patch applies, but %.*s refuses the result", STR_ARG(refuser)));
@@ -137,21 +141,24 @@ static void report_immutable(DoctorReport *report, const DoctorTrial *trial,
     add_refusal(finding, trial);
     add_changes(finding, step);
     finding_effect(finding, "every update of such an object is refused, even of a label");
-    finding_fix(finding, "Have it change that field only when the object is created. If it has "
-                         "nothing else to do in updates of %.*s:", STR_ARG(resource.resource));
+    finding_fix(finding,
+                "Have it change that field only when the object is created. If it has "
+                "nothing else to do in updates of %.*s:",
+                STR_ARG(resource.resource));
     Str expression = str_format(arena,
                                 "request.operation != \"UPDATE\" || request.resource.group != "
                                 "\"%.*s\" || request.resource.resource != \"%.*s\"",
                                 STR_ARG(resource.group), STR_ARG(resource.resource));
-    fix_add_condition(finding, step->admitter,
-                      str_chars(str_format(arena, "no-updates-of-%.*s", STR_ARG(resource.resource))),
-                      str_chars(expression));
+    fix_add_condition(
+        finding, step->admitter,
+        str_chars(str_format(arena, "no-updates-of-%.*s", STR_ARG(resource.resource))),
+        str_chars(expression));
 }
 
 // Whether the duplicate comes from a second call: the step's own, or one that may have been made.
 static bool repeats_itself(const DoctorStep *step) {
-    return step->reinvoked || (step->response.kind == RESPONSE_NONE &&
-                               admitter_is_reinvoked(step->admitter));
+    return step->reinvoked ||
+           (step->response.kind == RESPONSE_NONE && admitter_is_reinvoked(step->admitter));
 }
 
 static void report_repeat(DoctorReport *report, const DoctorTrial *trial, const DoctorStep *step) {
@@ -165,13 +172,13 @@ static void report_repeat(DoctorReport *report, const DoctorTrial *trial, const 
                             "IfNeeded), it gets the item twice and is refused");
     finding_fix(finding, "It must look before it adds. Until it does, have it called only once:");
     if (step->admitter->webhook)
-        fix_patch_webhook(finding, step->admitter->webhook, "reinvocationPolicy", value_cstr("Never"));
+        fix_patch_webhook(finding, step->admitter->webhook, "reinvocationPolicy",
+                          value_cstr("Never"));
     else
         fix_patch_object(finding, step->admitter->policy->spec.document.value,
-                         LIST_OF(report->arena,
-                                 fix_patch_operation(report->arena, "add",
-                                                     STR("/spec/reinvocationPolicy"),
-                                                     value_cstr("Never"))));
+                         LIST_OF(report->arena, fix_patch_operation(report->arena, "add",
+                                                                    STR("/spec/reinvocationPolicy"),
+                                                                    value_cstr("Never"))));
 }
 
 static void report_culprit(DoctorReport *report, const DoctorTrial *trial, const DoctorBlame *blame,
@@ -187,7 +194,8 @@ static void report_culprit(DoctorReport *report, const DoctorTrial *trial, const
         report_repeat(report, trial, step);
         return;
     }
-    DoctorFinding *finding = begin(report, step->admitter, check_bad_patch.id, summary_of(report->arena, trial));
+    DoctorFinding *finding =
+        begin(report, step->admitter, check_bad_patch.id, summary_of(report->arena, trial));
     if (!finding)
         return;
     add_refusal(finding, trial);
@@ -230,18 +238,17 @@ static void report_suspects(DoctorReport *report, const DoctorTrial *trial,
     }
     DoctorFinding *finding = doctor_error(report, NULL, "%s", summary_of(report->arena, trial));
     finding->id = check_bad_patch.id;
-    finding_evidence(finding, "it is one of these webhooks: %.*s", STR_ARG(str_join(arena, &names, ", ")));
+    finding_evidence(finding, "it is one of these webhooks: %.*s",
+                     STR_ARG(str_join(arena, &names, ", ")));
     add_refusal(finding, trial);
     advise_on_result(finding, trial, blame, false);
 }
 
-// A webhook that is registered twice has that one finding, on either registration.
+// not-idempotent reports a webhook that is registered twice, on the stale registration.
 static bool is_registered_twice(const DoctorReport *report, const DoctorTrial *trial) {
     for (size_t i = 0; i < trial->mutations.len; i++) {
         const DoctorWebhook *webhook = trial->mutations.items[i]->admitter->webhook;
-        const DoctorFinding *finding =
-            webhook ? doctor_find(report, webhook, check_not_idempotent.id) : NULL;
-        if (finding && finding->severity == SEVERITY_ERROR)
+        if (webhook && duplicate_of(report->evidence, webhook))
             return true;
     }
     return false;
@@ -260,7 +267,8 @@ static void find_refused_result(DoctorReport *report, const DoctorTrial *trial) 
 static void find_failed_patch(DoctorReport *report, const DoctorTrial *trial,
                               const DoctorStep *step) {
     if (step->response.kind != RESPONSE_BAD_PATCH || !step->admitter->webhook ||
-        step->follows_unknown || !trial_is_valid(trial) || dry_run_passed_admission(&trial->dry_run))
+        step->follows_unknown || !trial_is_valid(trial) ||
+        dry_run_passed_admission(&trial->dry_run))
         return;
     bool applies = !value_exists(step->response.operation);
     DoctorFinding *finding = begin(report, step->admitter, check_bad_patch.id,
@@ -272,6 +280,37 @@ static void find_failed_patch(DoctorReport *report, const DoctorTrial *trial,
                      &(DoctorTrial){.refusal = {applies ? REFUSAL_UNDECODABLE : REFUSAL_PATCH,
                                                 step->response.text}},
                      &(DoctorBlame){0}, false);
+}
+
+// The path of a label or an annotation that is not a string, or empty.
+static Str mistyped_metadata(Arena *arena, Value object) {
+    static const char *const maps[] = {"metadata.labels", "metadata.annotations"};
+    for (size_t i = 0; i < COUNT_OF(maps); i++) {
+        Value map = value_path(object, maps[i]);
+        for (size_t j = 0; j < value_member_count(map); j++)
+            if (value_is_set(map.members[j].value) && map.members[j].value.kind != VALUE_STRING)
+                return str_format(arena, "%s[%.*s]", maps[i],
+                                  STR_ARG(value_str(map.members[j].key)));
+    }
+    return STR("");
+}
+
+// For a custom resource the API server does not refuse that, but drops the whole map.
+static void find_lost_metadata(DoctorReport *report, const DoctorTrial *trial,
+                               const DoctorStep *step) {
+    Str path = mistyped_metadata(report->arena, step->response.object);
+    DoctorFinding *finding =
+        path.len && !mistyped_metadata(report->arena, step->before).len
+            ? begin(report, step->admitter, check_bad_patch.id, UNDECODABLE_SUMMARY)
+            : NULL;
+    if (!finding)
+        return;
+    Str what = trial_describe(report->arena, trial);
+    finding_evidence(finding, "for a request (%.*s), it makes %.*s something other than a string",
+                     STR_ARG(what), STR_ARG(path));
+    advise_on_result(finding, &(DoctorTrial){.refusal = {REFUSAL_UNDECODABLE}}, &(DoctorBlame){0},
+                     step->admitter->policy != NULL);
+    finding_effect(finding, "the object is stored without that whole map, and nobody is told");
 }
 
 // ---- Errors in a webhook's code ----
@@ -359,7 +398,7 @@ static void find_error_in_code(DoctorReport *report, const DoctorTrial *trial,
     bool is_named = trial_refuser(trial) == step->admitter;
     DoctorResponse response = step->response;
     if (response.kind == RESPONSE_NONE && is_named && trial->dry_run.fetch.state == KUBE_FETCH_OK)
-        response = (DoctorResponse){trial_has_bad_response(trial)                ? RESPONSE_HTTP_ERROR
+        response = (DoctorResponse){trial_has_bad_response(trial) ? RESPONSE_HTTP_ERROR
                                     : trial->refusal.kind == REFUSAL_BY_WEBHOOK ? RESPONSE_DENIED
                                                                                 : RESPONSE_NONE,
                                     trial->refusal.text};
@@ -370,9 +409,9 @@ static void find_error_in_code(DoctorReport *report, const DoctorTrial *trial,
         return;
     // A webhook that fails every direct review may want credentials that only the API server has.
     bool takes_reviews = webhook->variants && webhook->variants->fetch.state == KUBE_FETCH_OK;
-    if (!is_named && ((refuses && dry_run_passed_admission(&trial->dry_run)) ||
-                      step->follows_unknown ||
-                      (fails && !takes_reviews && !is_plainly_error(arena, trial, response.text))))
+    if (!is_named &&
+        ((refuses && dry_run_passed_admission(&trial->dry_run)) || step->follows_unknown ||
+         (fails && !takes_reviews && !is_plainly_error(arena, trial, response.text))))
         return;
     DoctorFinding *finding =
         denies ? begin(report, step->admitter, check_refused_trials.id, DENIAL_SUMMARY)
@@ -430,7 +469,8 @@ static void find_error_in_event(DoctorReport *report, Value event, const DoctorR
             return;
         named = named ? named : admitter;
     }
-    DoctorFinding *finding = named ? begin(report, named, check_refused_trials.id, DENIAL_SUMMARY) : NULL;
+    DoctorFinding *finding =
+        named ? begin(report, named, check_refused_trials.id, DENIAL_SUMMARY) : NULL;
     if (!finding)
         return;
     finding_event(finding, event);
@@ -462,7 +502,8 @@ static void require_dry_run(DoctorReport *report, const DoctorTrial *trial) {
         doctor_require(report, subject->webhook, trial->dry_run.fetch);
 }
 
-// Earlier checks may have given up on a webhook because of the very refusal that is now its finding.
+// Earlier checks may have given up on a webhook because of the very refusal that is now its
+// finding.
 static void drop_explained_unchecked(DoctorReport *report, size_t first_finding) {
     size_t kept = 0;
     for (size_t i = 0; i < report->unchecked.len; i++) {
@@ -491,6 +532,7 @@ static void run(DoctorReport *report) {
         find_refused_result(report, trial);
         for (size_t j = 0; j < trial->mutations.len; j++) {
             find_failed_patch(report, trial, trial->mutations.items[j]);
+            find_lost_metadata(report, trial, trial->mutations.items[j]);
             find_error_in_code(report, trial, trial->mutations.items[j]);
         }
         for (size_t j = 0; j < trial->validations.len; j++)

@@ -53,7 +53,7 @@ static Str refusal_by(DoctorReport *report, const DoctorTrial *trial,
 
 // A rule may reserve a finalizer for its controller, whose own update then passes.
 static bool is_about_the_user(Arena *arena, const DoctorTrial *trial, Str text) {
-    static const char *const phrases[] = {"only the ",       "only be removed by", "service account",
+    static const char *const phrases[] = {"only the ",      "only be removed by", "service account",
                                           "serviceaccount", "not authorized",     "not authorised"};
     Str user = value_text(trial->sample.request.user_info, "username");
     text = refusal_read(text).text;
@@ -74,15 +74,17 @@ static DoctorFinding *earlier_finding(const DoctorReport *report, const DoctorAd
 static void advise(DoctorFinding *finding, const DoctorAdmitter *admitter, const DoctorTrial *trial,
                    const StrVec *namespaces) {
     Str names = doctor_join_names(finding->report->arena, namespaces);
-    finding_effect(finding, "no controller can remove its finalizer, so the deletion never ends%s%.*s",
+    finding_effect(finding,
+                   "no controller can remove its finalizer, so the deletion never ends%s%.*s",
                    names.len ? ", and neither does that of the namespace " : "", STR_ARG(names));
     if (admitter->webhook && admitter->webhook->failures.len) {
         finding_fix(finding, "Restore the webhook's backend, or if it is gone for good:");
         fix_kubectl(finding, "delete", admitter->webhook->parent);
         return;
     }
-    finding_fix(finding, "It should not judge an object that is being deleted. Unless it is meant "
-                         "to hold this deletion back, leave out the updates that remove a finalizer:");
+    finding_fix(finding,
+                "It should not judge an object that is being deleted. Unless it is meant "
+                "to hold this deletion back, leave out the updates that remove a finalizer:");
     if (trial->sample.request.subresource.len)
         fix_add_condition(finding, admitter, "not-finalize", NOT_FINALIZE);
     else
@@ -116,11 +118,12 @@ static void find_stuck_objects(DoctorReport *report, const DoctorAdmitter *admit
     DoctorFinding *earlier = earlier_finding(report, admitter);
     Str names = doctor_join_names(arena, &objects), what = trial_describe(arena, shown);
     DoctorFinding *finding =
-        earlier ? earlier
-                : doctor_finding_for(report, admitter, is_certain ? SEVERITY_ERROR : SEVERITY_NOTE,
-                                     is_certain ? "it keeps %.*s stuck in Terminating"
-                                                : "it does not let you remove the finalizers of %.*s",
-                                     STR_ARG(names));
+        earlier
+            ? earlier
+            : doctor_finding_for(report, admitter, is_certain ? SEVERITY_ERROR : SEVERITY_NOTE,
+                                 is_certain ? "it keeps %.*s stuck in Terminating"
+                                            : "it does not let you remove the finalizers of %.*s",
+                                 STR_ARG(names));
     finding_evidence(finding, "%s (%.*s) %s: %.*s",
                      str_eq(quote, shown->refusal.message) ? "a dry run" : "a request",
                      STR_ARG(what), str_is(quote, PUTS_BACK) ? "has no effect" : "was refused",
@@ -128,7 +131,8 @@ static void find_stuck_objects(DoctorReport *report, const DoctorAdmitter *admit
     if (!earlier && is_certain)
         advise(finding, admitter, shown, &namespaces);
     else if (!earlier)
-        finding_effect(finding, "the deletion ends only if it lets the finalizer's controller do so");
+        finding_effect(finding,
+                       "the deletion ends only if it lets the finalizer's controller do so");
 }
 
 // The namespace controller quotes the denial of its DELETE in a condition of the Namespace.
@@ -137,7 +141,8 @@ static void find_policy_in_conditions(DoctorReport *report, const DoctorPolicy *
     DoctorAdmitter admitter = {.policy = policy, .binding = policy->bindings.items};
     Value namespaces = evidence_terminating_namespaces(arena, report->evidence);
     Str mark = str_format(arena, "olicy '%.*s' with binding '", STR_ARG(policy->spec.name));
-    for (size_t i = 0; i < value_item_count(namespaces) && !earlier_finding(report, &admitter); i++) {
+    for (size_t i = 0; i < value_item_count(namespaces) && !earlier_finding(report, &admitter);
+         i++) {
         Value condition = value_item_where(value_path(namespaces.items[i], "status.conditions"),
                                            "type", STR("NamespaceDeletionContentFailure"));
         Str message = value_text(condition, "message"), name = object_name(namespaces.items[i]);
@@ -146,11 +151,13 @@ static void find_policy_in_conditions(DoctorReport *report, const DoctorPolicy *
         DoctorFinding *finding =
             doctor_finding_for(report, &admitter, SEVERITY_ERROR,
                                "it keeps the namespace %.*s stuck in Terminating", STR_ARG(name));
-        finding_evidence(finding, "a condition of %.*s says: %.*s", STR_ARG(name), STR_ARG(message));
+        finding_evidence(finding, "a condition of %.*s says: %.*s", STR_ARG(name),
+                         STR_ARG(message));
         finding_effect(finding,
                        "the namespace controller's requests to delete what is left are refused");
-        finding_fix(finding, "Do what the policy asks, or leave that namespace out of its binding. "
-                             "Do not force the finalizers off, which leaves objects behind in etcd.");
+        finding_fix(finding,
+                    "Do what the policy asks, or leave that namespace out of its binding. "
+                    "Do not force the finalizers off, which leaves objects behind in etcd.");
     }
 }
 

@@ -1,6 +1,6 @@
-// doctor/collect/calls/trials.c: sends the trials that doctor/samples/trials.h plans. The trials run
-// concurrently. Each goes through the phases below, and a phase begins when all the requests of the
-// one before have ended.
+// doctor/collect/calls/trials.c: sends the trials that doctor/samples/trials.h plans. The trials
+// run concurrently. Each goes through the phases below, and a phase begins when all the requests of
+// the one before have ended.
 #include "doctor/samples/trials.h"
 
 #include "data/build.h"
@@ -88,7 +88,8 @@ static DoctorStep *ask(TrialRun *run, DoctorStepVec *steps, const DoctorAdmitter
     if (!admitter_mutates(admitter) && !request.name.len) {
         Str prefix = value_text(object, "metadata.generateName");
         request.name = str_concat(arena, prefix, STR(PLACEHOLDER_SUFFIX));
-        request.object = value_with_path(arena, object, "metadata.name", value_string(request.name));
+        request.object =
+            value_with_path(arena, object, "metadata.name", value_string(request.name));
     }
     DoctorMatch match = admitter_match(arena, collector->evidence, admitter, &request);
     if (match.outcome != WEBHOOK_CALLED && match.outcome != WEBHOOK_MATCH_UNKNOWN)
@@ -169,7 +170,8 @@ static bool ask_next_mutator(TrialRun *run) {
     }
     for (; run->round < 4; run->round++, run->next = 0) {
         bool is_second = run->round >= 2;
-        // The built-in plugins run again too, and mount the token in the containers that were added.
+        // The built-in plugins run again too, and mount the token in the containers that were
+        // added.
         if (run->round == 2 && run->next == 0 && run->request.operation == OPERATION_CREATE)
             run->request.object =
                 sample_with_plugins(run->collector->arena, evidence, run->request.object);

@@ -81,7 +81,7 @@ static bool offer(SampleSearch *search, Value object, bool stored) {
                            .can_dry_run = dry_run_obstacle(collector, target, stored),
                            .description = sample_describe(arena, &request),
                            .surely_matches = match.outcome == WEBHOOK_CALLED,
- .crd = search->crd.value};
+                           .crd = search->crd.value};
     if (match.outcome != WEBHOOK_CALLED && match.outcome != WEBHOOK_MATCH_UNKNOWN) {
         if (search->out->fetch.state != KUBE_FETCH_OK)
             search->out->fetch = kube_fetch_failed(
@@ -183,13 +183,13 @@ static void try_next(SampleSearch *search) {
     for (; search->at < search->targets.len; search->at++) {
         const SampleTarget *target = &search->targets.items[search->at];
         search->crd = (KubeFetched){0};
-        if ((search->is_first && !can_build_sample(target)) || (target->kind.namespaced && !search->namespace_name.len))
+        if ((search->is_first && !can_build_sample(target)) ||
+            (target->kind.namespaced && !search->namespace_name.len))
             continue;
         bool needs_stored =
             target->operation == OPERATION_UPDATE ||
             (target->operation == OPERATION_CREATE && !sample_is_known(target->kind.gvk));
-        if (needs_stored && !gvk_is_secret(target->kind.gvk) &&
-            !is_conversion(search) &&
+        if (needs_stored && !gvk_is_secret(target->kind.gvk) && !is_conversion(search) &&
             honours_dry_run(collector, &target->kind)) {
             read_stored(search);
             return;
@@ -236,13 +236,13 @@ static void find_sample(DoctorCollector *collector, const DoctorAdmitter *admitt
     SampleSearch *search = ARENA_NEW(collector->arena, SampleSearch, 1);
     if (!search)
         return;
-    *search = (SampleSearch){
-        .collector = collector,
-        .admitter = *admitter,
-        .out = out,
-        .targets = targets,
-        .is_first = admitter->webhook && out == &admitter->webhook->sample,
-        .namespace_name = sample_namespace(collector->arena, collector->evidence, admitter->criteria)};
+    *search = (SampleSearch){.collector = collector,
+                             .admitter = *admitter,
+                             .out = out,
+                             .targets = targets,
+                             .is_first = admitter->webhook && out == &admitter->webhook->sample,
+                             .namespace_name = sample_namespace(
+                                 collector->arena, collector->evidence, admitter->criteria)};
     out->fetch = kube_fetch_failed(why_no_sample(collector->evidence, search));
     try_next(search);
 }
@@ -252,11 +252,12 @@ void collect_samples(DoctorCollector *collector) {
     for (size_t i = 0; i < evidence->webhooks.len; i++) {
         DoctorWebhook *webhook = &evidence->webhooks.items[i];
         if (webhook->examined)
-            find_sample(collector, &(DoctorAdmitter){webhook, .criteria = &webhook->criteria},
-                        webhook->kind == WEBHOOK_CONVERSION
-                            ? conversion_targets(collector, webhook)
-                            : sample_targets(collector->arena, evidence, &webhook->criteria, MAX_TARGETS),
-                        &webhook->sample);
+            find_sample(
+                collector, &(DoctorAdmitter){webhook, .criteria = &webhook->criteria},
+                webhook->kind == WEBHOOK_CONVERSION
+                    ? conversion_targets(collector, webhook)
+                    : sample_targets(collector->arena, evidence, &webhook->criteria, MAX_TARGETS),
+                &webhook->sample);
     }
 }
 
@@ -289,7 +290,8 @@ static SampleTargetVec targets_of_operation(DoctorCollector *collector, MatchRul
         narrowed[i].operations &= 1u << operation;
     }
     MatchCriteria criteria = {{narrowed, narrowed ? rules.len : 0}};
-    SampleTargetVec all = sample_targets(arena, collector->evidence, &criteria, MAX_TARGETS), out = {0};
+    SampleTargetVec all = sample_targets(arena, collector->evidence, &criteria, MAX_TARGETS),
+                    out = {0};
     StrVec resources = {0};
     for (size_t i = 0; i < all.len && out.len < most; i++) {
         Str name = crd_name(arena, &all.items[i].kind);

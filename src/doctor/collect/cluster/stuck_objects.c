@@ -32,7 +32,8 @@ static bool examined_rules_cover(const DoctorEvidence *evidence, const KindInfo 
 // ---- Workloads ----
 
 // Adds an entry, unless there are enough or the workload has one.
-static DoctorFailingWorkload *add_failing(DoctorCollector *collector, DoctorFailingWorkload wanted) {
+static DoctorFailingWorkload *add_failing(DoctorCollector *collector,
+                                          DoctorFailingWorkload wanted) {
     DoctorEvidence *evidence = collector->evidence;
     DoctorRefusal refusal = refusal_read(wanted.message);
     Str asked = evidence->options.namespace_name;
@@ -81,7 +82,8 @@ static Str replica_failure(Value workload) {
 }
 
 static Value if_failing(Arena *scratch, Value workload) {
-    return replica_failure(workload).len ? kube_without_managed_fields(scratch, workload) : NO_VALUE;
+    return replica_failure(workload).len ? kube_without_managed_fields(scratch, workload)
+                                         : NO_VALUE;
 }
 
 typedef struct {
@@ -96,10 +98,11 @@ static void on_workloads(void *data) {
         collector->evidence->workloads_listed = listing->list.fetch;
     for (size_t i = 0; i < value_item_count(listing->list.value); i++) {
         Value workload = listing->list.value.items[i];
-        add_failing(collector, (DoctorFailingWorkload){.title = object_title(collector->arena, workload),
-                                                       .namespace_name = object_namespace(workload),
-                                                       .message = replica_failure(workload),
-                                                       .object = {{KUBE_FETCH_OK}, workload}});
+        add_failing(collector,
+                    (DoctorFailingWorkload){.title = object_title(collector->arena, workload),
+                                            .namespace_name = object_namespace(workload),
+                                            .message = replica_failure(workload),
+                                            .object = {{KUBE_FETCH_OK}, workload}});
     }
 }
 
@@ -190,8 +193,8 @@ void collect_terminating_objects(DoctorCollector *collector) {
     Value namespaces = evidence_terminating_namespaces(collector->arena, evidence);
     for (size_t i = 0; i < value_item_count(namespaces); i++)
         list_remaining(collector, namespaces.items[i]);
-    // First come the kinds that a rule names, and those to which Kubernetes gives finalizers. Custom
-    // resources that only a wildcard covers take the places that are left.
+    // First come the kinds that a rule names, and those to which Kubernetes gives finalizers.
+    // Custom resources that only a wildcard covers take the places that are left.
     for (unsigned pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < evidence->discovery.resources.len; i++) {
             const KubeResource *resource = &evidence->discovery.resources.items[i];
@@ -203,7 +206,7 @@ void collect_terminating_objects(DoctorCollector *collector) {
             const KubeResource *first =
                 if_covered(evidence, kind->gvk.group, kind->resource, !is_usual);
             const KubeResource *served =
-                !pass ? first
+                !pass   ? first
                 : first ? NULL
                         : if_covered(evidence, kind->gvk.group, kind->resource, false);
             if (served)
