@@ -115,9 +115,9 @@ BOTH_WAYS = {
     "scale-denied": (lambda s: s.deployment().validator(
         when(do.is_kind("Scale"), do.NO_DECODER), DEPLOYMENTS + SCALES), "", "denies-on-error",
         "kubectl scale"),
-    "scale-crash": (lambda s: s.deployment().validator(
-        when(do.is_kind("Scale"), lambda _: (500, "boom")), DEPLOYMENTS + SCALES), "",
-        "bad-response", "deployments.apps/scale"),
+    "scale-crash": (lambda s: with_widget(s, replicas=1).validator(
+        when(do.is_kind("Scale"), lambda _: (500, "boom")), [rule(GROUP, "v1", "widgetry/*")]), "",
+        "bad-response", "refusals.test/scale"),
     "puts-back": (lambda s: s.delete_with_finalizer().webhook(
         patching(add("/metadata/finalizers", ["lab.test/keep"])), CONFIG_MAPS), "",
         "blocks-deletion", "puts the finalizer back"),

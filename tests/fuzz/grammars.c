@@ -19,6 +19,7 @@
 #include "data/scalar/tzif.h"
 #include "data/scalar/uri.h"
 #include "data/selector.h"
+#include "doctor/samples/resource_bounds.h"
 #include "k8s/release.h"
 #include "net/address.h"
 #include "net/client_socks.h"
@@ -245,6 +246,14 @@ static bool timestamp(Arena *arena, Str text, Buf *out) {
     return true;
 }
 
+static bool refusal(Arena *arena, Str text, Buf *out) {
+    DoctorRefusal read = refusal_read(text);
+    for (DoctorFieldError error; refusal_next_field_error(&text, &error);)
+        buf_printf(out, "%.*s=%.*s ", STR_ARG(error.field), STR_ARG(error.value));
+    buf_add_int(out, (int64_t)resource_bounds_of(arena, &read).len);
+    return read.kind > REFUSAL_OTHER;
+}
+
 static bool ttl(Arena *arena, Str text, Buf *out) {
     Ttl parsed;
     int64_t nanoseconds;
@@ -446,6 +455,7 @@ static const Grammar grammars[] = {
     {"pointer", pointer},
     {"quantity", quantity, true},
     {"real", real, true},
+    {"refusal", refusal},
     {"release", release, true},
     {"route", route},
     {"selector", selector, true},

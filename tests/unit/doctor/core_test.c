@@ -130,13 +130,16 @@ static void every_id_has_an_entry_and_every_entry_an_id(void **state) {
     Str page;
     Diag diag = {0};
     assert_true(file_read(test_arena(), STR(PROJECT_ROOT "/docs/faults.md"), &page, &diag));
-    size_t ids = 0, entries = 0;
-    for (; doctor_checks[ids]; ids++)
-        if (!str_contains(page, str_format(test_arena(), "\n### %s\n", doctor_checks[ids]->id)))
-            fail_msg("docs/faults.md has no entry for %s", doctor_checks[ids]->id);
+    StrVec ids = {0}; // several checks may report the same fault
+    size_t entries = 0;
+    for (const DoctorCheck *const *check = doctor_checks; *check; check++) {
+        str_vec_add_unique(test_arena(), &ids, str_from((*check)->id));
+        if (!str_contains(page, str_format(test_arena(), "\n### %s\n", (*check)->id)))
+            fail_msg("docs/faults.md has no entry for %s", (*check)->id);
+    }
     for (Str line; str_next_part(&page, '\n', &line);)
         entries += str_has_prefix(line, STR("### "));
-    assert_int_equal(entries, ids);
+    assert_int_equal(entries, ids.len);
 }
 
 int main(void) {
