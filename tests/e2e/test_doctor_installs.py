@@ -24,7 +24,7 @@ def test_the_only_findings_are_about_single_replicas(lab, flags):
     seen = lab.doctor(*flags)
     assert {(finding["id"], finding["severity"]) for finding in seen.json["findings"]} == {
         ("single-replica", "warning")}, json.dumps(seen.json["findings"], indent=1)
-    assert len(seen.json["findings"]) <= 15
+    assert len(seen.json["findings"]) <= 4
     assert {"rule-matches-nothing", "subresource-not-covered"} <= set(
         seen.notes("kueue-validating-webhook-configuration"))
 

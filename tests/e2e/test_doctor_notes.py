@@ -50,6 +50,12 @@ def add_rules(lab):
                     namespaceSelector=named("kube-node-lease"))
 
 
+def add_revision(lab):
+    default = lab.webhook("default-revision", rules=[COGS]).configuration
+    lab.api.create({**default, "metadata": {"name": "revision"}, "webhooks": [
+        {**default["webhooks"][0], "objectSelector": labelled(revision="one")}]})
+
+
 def add_timeouts(lab):
     for name, policy, timeouts in [("just-in-time", "Ignore", [1, 30]),
                                    ("closed", "Fail", [30, 30]),
@@ -85,7 +91,7 @@ def lab(tmp_path_factory):
     """A cluster for this module alone, since Namespaces and their labels cannot be cleared."""
     with Lab(tmp_path_factory.mktemp("lab")) as own:
         with own.crd(minimal_crd("parts.test", "Cog", "cogs", "v1", namespaced=True)):
-            for add in (add_rules, add_timeouts, add_selectors):
+            for add in (add_rules, add_revision, add_timeouts, add_selectors):
                 add(own)
             gone = own.site("gone").register(rules=[rule("", "v1", "podtemplates")])
             add_entries(gone, optional={"rules": [ABSENT]}, leases={
@@ -118,6 +124,7 @@ def severities(seen, name, fault):
     ("policing", "subresource-not-covered", ["warning"]),
     ("brief", "blocks-control-plane", ["note"]),
     ("lingering", "blocks-control-plane", ["warning"]),
+    ("revision", "not-idempotent", ["note"]),
     ("just-in-time", "timeouts-add-up", []),
     ("closed", "timeouts-add-up", ["note"]),
     ("too-long", "timeouts-add-up", ["warning"]),

@@ -129,6 +129,15 @@ static bool is_needless(const DoctorReport *report, const DoctorWebhook *webhook
     return kept && !obstacle(report, webhook, kept);
 }
 
+// A product with revisions registers one validator for all objects, and one for those labelled with
+// the revision. While both work, the overlap costs only a second call.
+static bool is_meant_overlap(const DoctorReport *report, const DoctorWebhook *a,
+                             const DoctorWebhook *b) {
+    return a->kind == WEBHOOK_VALIDATING && !is_broken(report, a) && !is_broken(report, b) &&
+           selector_matches(a->criteria.object_selector, NO_VALUE) !=
+               selector_matches(b->criteria.object_selector, NO_VALUE);
+}
+
 DoctorFinding *duplicate_report(DoctorReport *report, const DoctorWebhook *webhook) {
     const DoctorWebhook *stale = webhook, *kept = successor_of(report, webhook);
     if (!kept) {
@@ -140,13 +149,16 @@ DoctorFinding *duplicate_report(DoctorReport *report, const DoctorWebhook *webho
     const DoctorWebhook *other = stale == webhook ? kept : stale;
     const DoctorSample *sample =
         gets_sample_of(report->evidence, other, webhook) ? &webhook->sample : &other->sample;
+    bool is_meant = is_meant_overlap(report, stale, kept);
     DoctorFinding *finding = doctor_finding(
-        report, webhook, SEVERITY_WARNING,
+        report, webhook, is_meant ? SEVERITY_NOTE : SEVERITY_WARNING,
         "it is registered twice: %.*s sends it the same requests", STR_ARG(other->configuration));
     finding_evidence(
         finding, "both %.*s and %.*s send each %.*s to %.*s%.*s", STR_ARG(webhook->configuration),
         STR_ARG(other->configuration), STR_ARG(sample->description),
         STR_ARG(doctor_webhook_target(report->arena, webhook)), STR_ARG(webhook->path));
+    if (is_meant)
+        return finding;
     if (is_broken(report, stale))
         finding_evidence(finding, "the calls that fail are those of %.*s",
                          STR_ARG(stale->configuration));
