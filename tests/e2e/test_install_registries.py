@@ -3,10 +3,14 @@
 import json
 
 import pytest
+import yaml
 
 from support.certs import make_ca
 from support.chart import assert_same, template
+from support.controller import rule
+from support.image_policies import pod_with, signed_by
 from support.installer import by_name
+from support.system import wait_until
 
 TRUSTED_ROOT = json.dumps({"mediaType": "application/vnd.dev.sigstore.trustedroot.v0.1+json"})
 
@@ -66,3 +70,42 @@ def test_the_pods_can_have_a_proxy_and_nothing_limits_their_egress(usher):
         (container,) = objects[f"Deployment {name}"]["spec"]["template"]["spec"]["containers"]
         assert container["env"] == variables
         assert objects[f"NetworkPolicy {name}"]["spec"]["policyTypes"] == ["Ingress"]
+
+
+def test_a_policy_s_secrets_are_granted_by_name_also_through_the_chart(usher, cosign):
+    policy = signed_by(cosign.public_key(), credentials={"secrets": ["b", "a"]})
+    path = usher.write("signed.yaml", policy)
+    values = yaml.safe_load(usher.run("install", "--print-rbac", "-o", "values", "-p", path).stdout)
+    objects = assert_same(usher, ["-p", path], values, "--set-file", f"policies.signed={path}")
+    assert secrets_of(objects) == {"Role usher-system/usher-reader": ["a", "b"]}
+
+
+def test_a_running_server_follows_the_config_and_names_a_missing_permission(
+        site, usher, images, private_registry):
+    image, space = private_registry.copy(images.signed("bundle")), site.workplace()
+    pod = pod_with(image, namespace=space)
+    secret = private_registry.pull_secret("pull")
+    secret["metadata"]["namespace"] = site.namespace
+    site.api.create(secret)
+    site.put("signed", signed_by(images.key))
+    site.start()
+    wait_until(lambda: "certificate" in site.api.try_create(pod, dryRun="All").text, "a refusal")
+
+    settings = {"registryCa": private_registry.ca_file.read_text(), "registrySecrets": "pull"}
+    site.configure(**settings)
+    advice = f"verbs: [get], resourceNames: ['pull']}} in the namespace {site.namespace}"
+    wait_until(lambda: any(name == "signed" and advice in message
+                           for _, name, message in site.events()), "an Event with the rule")
+    site.grant([rule("", "secrets", "get", ["pull"])], namespace=site.namespace)
+    wait_until(lambda: site.api.try_create(pod, dryRun="All").ok, "the pod to be admitted")
+    assert not site.put("other", signed_by(images.key, name="other"))
+
+    site.api.create(pod_with(image, name="stored", namespace=space))
+    audit = usher.run("audit", "--kubeconfig", site.cluster.kubeconfig, "--name", site.name,
+                      "--usher-namespace", site.namespace, "-n", space)
+    assert "1 object: all passed" in audit.stdout
+
+    site.configure(**settings, trustedRoot="{}")
+    wait_until(lambda: any("trustedRoot: " in message for _, _, message in site.events()),
+               "an Event about the trusted root")
+    assert site.api.try_create(pod, dryRun="All").ok

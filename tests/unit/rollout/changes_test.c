@@ -38,6 +38,11 @@ static const struct {
     {PLAIN, PLAIN, "includeLeases: 'true', workloads: deny", "namespaceSelector: a=b, workloads: warn",
      "policies apply only in namespaces that match 'a=b'; nothing is enforced on Leases; "
      "workloads are no longer denied for their pod templates"},
+    {PLAIN, PLAIN, "registrySecrets: 'a,b', podPullSecrets: 'true', "
+                   "trustedRoot: '{\"mediaType\": \"application/vnd.dev.sigstore.trustedroot.v0.1+json\"}'",
+     "registrySecrets: b, registryPlainHttp: r.test",
+     "usher no longer uses the pull Secret a; usher no longer uses the pods' own pull Secrets; "
+     "the public Sigstore instance is trusted, in place of your root"},
 };
 // clang-format on
 
