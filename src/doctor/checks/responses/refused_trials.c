@@ -347,7 +347,8 @@ static bool is_error_text(Arena *arena, const DoctorTrial *trial, const DoctorAd
     if (str_is(subresource, "scale"))
         return asks_for_parent(arena, text);
     return trial->kind == TRIAL_CONTROLLED && admitter_mutates(admitter) &&
-           allows_plain(trial, admitter) && str_contains(str_lower(arena, text), STR("name"));
+           allows_plain(trial, admitter) && !str_contains(text, STR("namespace")) &&
+           str_contains(str_lower(arena, text), STR("name"));
 }
 
 static void advise_on_error(DoctorFinding *finding, const DoctorAdmitter *admitter,
@@ -525,6 +526,8 @@ static void drop_explained_unchecked(DoctorReport *report, size_t first_finding)
 static void run(DoctorReport *report) {
     const DoctorEvidence *evidence = report->evidence;
     size_t first_finding = report->findings.len;
+    if (evidence->options.read_only && report->admitters.len)
+        doctor_unchecked(report, NULL, STR("--read-only makes no trials"));
     for (size_t i = 0; i < evidence->trials.len; i++) {
         const DoctorTrial *trial = evidence->trials.items[i];
         if (trial->kind == TRIAL_FINALIZER)
