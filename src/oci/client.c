@@ -13,6 +13,7 @@
 #define SWEEP_INTERVAL_MS 15000
 #define HINT_COUNT 64
 #define KEEP_HINT_MS 60000
+#define HASHED_TAG_COUNT 4096
 
 // A registry hides a manifest whose type is not listed, or converts it and so changes its digest.
 #define ACCEPT_INDEX "Accept: application/vnd.oci.image.index.v1+json"
@@ -43,6 +44,9 @@ struct RegistryClient {
     ListLink calls;
     uv_timer_t sweep_timer;
     CredentialHint hints[HINT_COUNT];
+    // The fingerprint of each tag with the digest that was computed from its manifest. One that is
+    // overwritten only costs another GET.
+    uint64_t hashed_tags[HASHED_TAG_COUNT];
 };
 
 // A call makes one attempt with each credential, and a last one with none.
@@ -70,8 +74,10 @@ struct RegistryCall {
     bool is_challenged; // `challenge` is from a reply to this call, and not a remembered one
     bool is_probing;    // the request in flight only checks the remembered challenge
     size_t credential_count, first_index, attempts_made;
+    bool has_hint; // the credential of `first_index` has lately read from this repository
     Attempt attempt;
     Str authorization; // of the request in flight
+    Str absence;       // the message of a 404 that an earlier attempt has got
     Buf tried;
 
     Transfer *transfer;
@@ -105,6 +111,7 @@ void registry_cancel(RegistryCall *call) {
 static void finish(RegistryCall *call, RegistryOutcome outcome) {
     RegistryReply *reply = &call->reply;
     reply->outcome = outcome;
+    reply->is_late = now_of(call) >= call->deadline;
     if (call->arena.exhausted || call->reply_arena->exhausted) {
         *reply = (RegistryReply){REGISTRY_FAILED};
         (void)diag_no_memory(&reply->diag);
@@ -158,26 +165,31 @@ static uint64_t hash_repository(const Repository *repository) {
     return hash;
 }
 
-static size_t recall_hint(const RegistryCall *call) {
+static void recall_hint(RegistryCall *call) {
     uint64_t hash = hash_repository(call->request.repository);
     const CredentialHint *hint = &call->client->hints[hash % HINT_COUNT];
-    bool applies = hint->repository == hash && hint->expires_at > now_of(call) &&
-                   hint->index <= call->credential_count;
-    return applies ? hint->index : 0;
+    call->has_hint = hint->repository == hash && hint->expires_at > now_of(call) &&
+                     hint->index <= call->credential_count;
+    call->first_index = call->has_hint ? hint->index : 0;
 }
 
 // A hint that works is not renewed, so that the earlier credentials get another chance.
 static void store_hint(const RegistryCall *call) {
     uint64_t hash = hash_repository(call->request.repository);
-    if (call->attempts_made > 1)
+    if (call->attempts_made > 1 || (call->credential_count > 1 && !call->has_hint))
         call->client->hints[hash % HINT_COUNT] =
             (CredentialHint){hash, now_of(call) + KEEP_HINT_MS, call->attempt.index};
 }
 
 // The first attempt is that of `first_index`, and the others follow in their order.
+static size_t next_index(const RegistryCall *call) {
+    size_t made = call->attempts_made;
+    return made == 0 ? call->first_index : made - (made <= call->first_index);
+}
+
 static void begin_attempt(RegistryCall *call) {
-    size_t made = call->attempts_made++;
-    size_t index = made == 0 ? call->first_index : made - (made <= call->first_index);
+    size_t index = next_index(call);
+    call->attempts_made++;
     call->attempt = (Attempt){.index = index};
     if (!is_anonymous(call))
         call->attempt.credential = call->request.repository->credentials.items[index];
@@ -218,6 +230,12 @@ static void give_up(RegistryCall *call) {
 
 static void try_next_credential(RegistryCall *call, Str remark) {
     record_attempt(call, remark);
+    if (call->absence.len && next_index(call) >= call->credential_count) {
+        diag_set(fresh_diag(call), NO_SPAN, "%.*s", STR_ARG(call->absence));
+        call->reply.status = 404;
+        finish(call, REGISTRY_NOT_FOUND);
+        return;
+    }
     if (call->attempts_made <= call->credential_count) {
         begin_attempt(call);
         proceed(call);
@@ -419,6 +437,30 @@ static bool read_next_page(RegistryCall *call, const TransferResult *result) {
                      STR_ARG(result->speaker), cause.message);
 }
 
+// Identifies the call's repository and tag together with `digest`. No part holds a space.
+static uint64_t tag_fingerprint(RegistryCall *call, Str digest) {
+    const RegistryRequest *request = &call->request;
+    Sha256 hash = sha256_of(
+        str_format(&call->arena, "%.*s %.*s %.*s %.*s", STR_ARG(call->host->name),
+                   STR_ARG(request->repository->path), STR_ARG(request->name), STR_ARG(digest)));
+    uint64_t fingerprint;
+    memcpy(&fingerprint, hash.bytes, sizeof fingerprint);
+    return fingerprint;
+}
+
+static void remember_tag(RegistryCall *call, Str digest) {
+    uint64_t fingerprint = tag_fingerprint(call, digest);
+    call->client->hashed_tags[fingerprint % HASHED_TAG_COUNT] = fingerprint;
+}
+
+// Whether `stated` is the digest that was asked for, or one that the tag's bytes have had.
+static bool is_confirmed(RegistryCall *call, Str stated) {
+    if (image_reference_is_digest(call->request.name))
+        return str_eq(stated, call->request.name);
+    uint64_t fingerprint = tag_fingerprint(call, stated);
+    return call->client->hashed_tags[fingerprint % HASHED_TAG_COUNT] == fingerprint;
+}
+
 static bool read_content(RegistryCall *call, const TransferResult *result) {
     const RegistryRequest *request = &call->request;
     RegistryReply *reply = &call->reply;
@@ -427,7 +469,7 @@ static bool read_content(RegistryCall *call, const TransferResult *result) {
     reply->media_type = str_printable(call->reply_arena, str_lower(&call->arena, type));
     if (request->endpoint == REGISTRY_MANIFEST_HEAD) {
         Str stated = http_field(&result->head, "Docker-Content-Digest");
-        if (image_reference_is_digest(stated))
+        if (image_reference_is_digest(stated) && is_confirmed(call, stated))
             reply->digest = str_copy(call->reply_arena, stated);
         return true;
     }
@@ -437,6 +479,7 @@ static bool read_content(RegistryCall *call, const TransferResult *result) {
     } else if (request->endpoint == REGISTRY_MANIFEST &&
                !image_reference_is_digest(request->name)) {
         reply->digest = content_digest(call->reply_arena, result->body);
+        remember_tag(call, reply->digest);
     } else if (content_digest_matches(request->name, result->body)) {
         reply->digest = str_copy(call->reply_arena, request->name);
     } else {
@@ -460,6 +503,19 @@ static bool means_not_found(RegistryCall *call, const TransferResult *result) {
            registry_parse_error(&call->arena, result->body, &(StrVec){0}).len;
 }
 
+// Some registries answer 404 for a repository that a valid login may not see. So the other
+// credentials are tried too, unless this one is known to read the repository.
+static void on_not_found(RegistryCall *call, const TransferResult *result) {
+    describe_status(call, result);
+    bool is_proven = call->has_hint && call->attempts_made == 1;
+    if (is_proven || call->credential_count < 2 || call->authorization.len == 0) {
+        finish_attempt(call, REGISTRY_NOT_FOUND);
+        return;
+    }
+    call->absence = str_copy(&call->arena, str_from(call->reply.diag.message));
+    try_next_credential(call, status_remark(call, result->head.status));
+}
+
 static void on_reply(void *data, const TransferResult *result) {
     RegistryCall *call = data;
     call->transfer = NULL;
@@ -473,6 +529,8 @@ static void on_reply(void *data, const TransferResult *result) {
         bool is_open = !result->failure && status == 200 && read_content(call, result);
         if (is_open)
             host_remember_challenge(call->host, &(Challenge){0});
+        else
+            call->reply.status = 0;
         finish(call, is_open ? REGISTRY_OK : REGISTRY_FAILED);
     } else if (result->failure) {
         call->reply.diag = *result->failure;
@@ -480,12 +538,13 @@ static void on_reply(void *data, const TransferResult *result) {
     } else if (status == 200) {
         store_hint(call);
         finish_attempt(call, read_content(call, result) ? REGISTRY_OK : REGISTRY_FAILED);
+    } else if (means_not_found(call, result)) {
+        on_not_found(call, result);
     } else {
-        bool is_absent = means_not_found(call, result);
         describe_status(call, result);
-        if (!is_absent && status == 404 && !result->is_redirected && call->host->is_forwarded)
+        if (status == 404 && !result->is_redirected && call->host->is_forwarded)
             diag_set(&call->reply.diag, NO_SPAN, "%s, or its proxy did", call->reply.diag.message);
-        finish_attempt(call, is_absent ? REGISTRY_NOT_FOUND : REGISTRY_FAILED);
+        finish_attempt(call, REGISTRY_FAILED);
     }
 }
 
@@ -543,7 +602,7 @@ static void start_call(uv_timer_t *timer) {
     call->challenge = (Challenge){known->scheme, str_copy(&call->arena, known->realm),
                                   str_copy(&call->arena, known->service)};
     call->credential_count = size_min(repository->credentials.len, REGISTRY_MAX_CREDENTIALS);
-    call->first_index = recall_hint(call);
+    recall_hint(call);
     begin_attempt(call);
     proceed(call);
 }

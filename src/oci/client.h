@@ -55,10 +55,12 @@ typedef enum {
 
 typedef struct {
     RegistryOutcome outcome;
-    int status;     // 0 if no reply came
+    int status;     // 0 if no reply came, or none that counts
+    bool is_late;   // the call has used up its time
     Str media_type; // the Content-Type, without its parameters
     // A manifest or a blob that was asked for by digest has been checked against that. For a
-    // manifest, `digest` is computed from the body. For HEAD it is the registry's word, or empty.
+    // manifest, `digest` is computed from the body. For HEAD it is empty, unless the registry
+    // states the digest that was asked for, or one that this client has computed for the same tag.
     Str body, digest;
     Str next_page;
     Diag diag; // unless the outcome is REGISTRY_OK: names the host, and the credentials tried

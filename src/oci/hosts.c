@@ -157,7 +157,9 @@ RegistryHost *host_of_registry(HostPool *pool, Str registry, Diag *diag) {
 RegistryHost *host_named_by(RegistryHost *registry, const Url *url, Diag *diag) {
     if (url_same_origin(&registry->origin, url))
         return host_retain(registry);
-    if (!url_is_https(url) && !is_listed_as_plain(registry->pool, url)) {
+    // What is sent to the host of a registry without TLS can be read on the way in any case.
+    bool is_beside = !url_is_https(&registry->origin) && str_eq(url->host, registry->origin.host);
+    if (!url_is_https(url) && !is_beside && !is_listed_as_plain(registry->pool, url)) {
         diag_set_fix(diag, "if that server has no TLS, list it too with --plain-http");
         diag_set(diag, NO_SPAN, "it is plain HTTP");
         return NULL;

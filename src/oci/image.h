@@ -12,7 +12,8 @@ typedef struct {
     ImageQuestionType type;
     Repository repository;
     Str name; // a tag or a digest for IMAGE_DIGEST, and a digest for the other types
-    // For IMAGE_DIGEST: compute it from the manifest, and do not take it from the reply to a HEAD.
+    // For IMAGE_DIGEST: fetch the manifest at once, and do not first ask with a HEAD whether the
+    // tag is unchanged.
     bool hashes_manifest;
 
     // For signatures and attestations.

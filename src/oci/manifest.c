@@ -8,7 +8,7 @@
 #define INDEX_TYPES MANIFEST_OCI_INDEX " application/vnd.docker.distribution.manifest.list.v2+json"
 #define IMAGE_TYPES OCI_MANIFEST " application/vnd.docker.distribution.manifest.v2+json"
 // Registries that are only a file server send these, which say nothing about the body.
-#define GENERIC_TYPES "application/json application/octet-stream text/plain"
+#define GENERIC_TYPES "application/json application/octet-stream binary/octet-stream text/plain"
 
 bool manifest_is_media_type(Str media_type) {
     return str_is_one_of(media_type, INDEX_TYPES " " IMAGE_TYPES);

@@ -13,13 +13,16 @@ from support.certs import make_ca
 from support.images import INDEX, MANIFEST, PASSWORD, USER
 from support.isolation import PRIVATE_ADDRESS, PUBLIC_ADDRESS
 from support.middlemen import proxy
-from support.mock_registry import (MockRegistry, basic, endless, error_body, redirect, status)
+from support.mock_registry import (PASS, MockRegistry, basic, endless, error_body, redirect,
+                                   status)
 from support.registry_driver import RegistryDriver
+from support.system import wait_until
 
 pytestmark = pytest.mark.usefixtures("own_network")
 
 ADDRESSES = ["127.0.0.1", PUBLIC_ADDRESS, PRIVATE_ADDRESS]
 MAX_IN_FLIGHT, MAX_HOSTS, SHARED_CONNECTIONS, OWN_CONNECTIONS = 16, 128, 256, 2
+MAX_TOKENS = 512
 RIGHT = {"username": USER, "password": PASSWORD}
 WRONG = {"username": USER, "password": "wrong-password"}
 
@@ -65,6 +68,19 @@ def test_content_is_checked_against_its_digest(mock, driver):
     assert (reply["digest"], reply["type"]) == (other.digest, MANIFEST)
     for endpoint in ("manifest", "blob"):
         assert "does not have the digest" in client.error(image, endpoint, name=image.digest)
+
+
+def test_the_digest_of_a_head_counts_only_once_the_tag_has_been_hashed(mock, driver):
+    registry, client = mock(), driver()
+    image, other = registry.push("app"), registry.push("app", "v2")
+    assert client.get(image, "head")["digest"] == ""
+    assert client.get(image, "head", name=image.digest)["digest"] == image.digest
+    client.get(image)
+    client.get(other)
+    assert client.get(image, "head")["digest"] == image.digest
+    registry.on("HEAD", status(200, {"Docker-Content-Digest": other.digest}))
+    for name in (image.tag, image.digest):
+        assert client.get(image, "head", name=name)["digest"] == ""
 
 
 def test_a_name_cannot_leave_its_place_in_the_url(mock, driver):
@@ -113,6 +129,38 @@ def test_one_login_serves_many_calls_and_is_renewed_once(mock, driver):
     registry.on("/v2/", lambda request: registry.challenge(request, "app"))
     assert "answered 401" in client.error(image)
     assert (len(registry.paths("/token")), len(registry.paths())) == (1, 3)
+
+
+def test_a_token_is_kept_until_it_expires_or_the_cache_is_full(mock, driver):
+    registry, client = mock(auth="bearer", logins=[None]), driver()
+    image = registry.push("app")
+    registry.tokens["brief"] = ["repository:app:pull"]
+    registry.on("/token", status(200, body={"token": "brief", "expires_in": 1}), times=1)
+    wait_until(lambda: client.get(image) and len(registry.paths("/token")) == 2, "a new token")
+
+    calls = [client.start(image, path=f"other{number}") for number in range(MAX_TOKENS)]
+    assert {client.reply(call)["outcome"] for call in calls} == {"not found"}
+    registry.asked.clear()
+    client.get(image)
+    assert len(registry.paths("/token")) == 1
+
+
+def test_a_404_for_one_login_does_not_hide_what_another_may_read(mock, driver):
+    stranger = {"username": "stranger", "password": "valid"}
+    registry, client = mock(auth="basic"), driver()
+    registry.on("", lambda request: request.reply(404, "")
+                if request.headers["Authorization"] == basic("stranger", "valid") else PASS)
+    image = registry.push("app")
+    assert client.get(image, configs=logins(registry, stranger, WRONG), outcome="not found")[
+        "error"].endswith("404 Not Found for the manifest app:v1; "
+                          "tried config 1 (404), then config 2 (401)")
+    configs = logins(registry, stranger, RIGHT, WRONG)
+    client.get(image, configs=configs)
+
+    # The login that has read the repository is believed.
+    registry.asked.clear()
+    client.get(image, name="absent", configs=configs, outcome="not found")
+    assert len(registry.requests()) == 1
 
 
 def test_a_token_is_not_shared_between_credentials(mock, driver):
@@ -291,12 +339,26 @@ def test_a_registry_can_lead_to_its_own_class_or_a_public_address(mock, driver, 
 
 
 def test_plain_http_is_only_for_listed_hosts(mock, driver, ca):
-    secure, plain, unlisted = mock(tls=ca), mock(), mock()
+    secure, plain, unlisted = mock(tls=ca), mock(), mock(address=PUBLIC_ADDRESS)
     client = driver([plain.host], ca=ca)
     for registry, target in ((secure, plain), (plain, unlisted)):
         errors = errors_of_pointing_at(client, registry, target.url)
         assert all("plain HTTP" in error for error in errors), errors
         assert not target.connections
+
+
+def test_a_registry_without_tls_may_name_another_port_of_its_host(mock, driver):
+    registry, beside = mock(auth="bearer"), mock()
+    client, image = driver([registry.host]), registry.push("app")
+    beside.copy(image, "app")
+    beside.on("/token", registry.serve)
+    registry.realm = f"{beside.url}/token"
+    registry.on("", lambda request: redirect(beside.url)(request)
+                if request.headers["Authorization"] else PASS)
+    client.get(image, configs=logins(registry, RIGHT))
+    assert [request.headers["Authorization"] for request in beside.requests("/v2/")] == [None]
+    # An image cannot name that port itself.
+    assert "--plain-http" in client.get(image, registry=beside.host, outcome="failed")["fix"]
 
 
 def test_a_systems_root_is_found_through_an_intermediate(mock, driver, ca, tmp_path):

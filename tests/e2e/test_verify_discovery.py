@@ -1,11 +1,12 @@
 """How `usher verify` finds signatures, where only a mock has the referrers API or misbehaves."""
 
 import json
+import re
 
 import pytest
 
 from support.images import INDEX, LAYOUTS, MANIFEST, descriptor_of, digest_of
-from support.mock_registry import MockRegistry, endless, status
+from support.mock_registry import MockRegistry, endless, redirect, status
 
 BUNDLE = "application/vnd.dev.sigstore.bundle.v0.3+json"
 MIB = 1024 * 1024
@@ -71,11 +72,30 @@ def test_pages_are_followed_and_other_artifacts_left_alone(verify, images, mock)
 
 
 @pytest.mark.parametrize("answer", [
-    status(400), status(405), status(406), status(200, {"Content-Type": "text/html"}, "<html>")])
+    status(400), status(405), status(406), status(501),
+    status(200, {"Content-Type": "text/html"}, "<html>")])
 def test_the_tag_stands_in_for_a_missing_api(verify, images, mock, answer):
     mock.on("/referrers/", answer)
     assert "unfetched" not in verify(mock.copy(images.signed("bundle")))
     verify(mock.push(), status=1)
+
+
+@pytest.mark.parametrize("layout, content_type", [("legacy", None),
+                                                  ("bundle", "binary/octet-stream")])
+def test_a_file_server_is_registry_enough(verify, images, mock, layout, content_type):
+    """It speaks HTTP/1.0, ends each body by closing, and knows no header of the protocol."""
+    def serve(request):
+        path, folder, name = re.fullmatch(r"/v2/(.+)/(\w+)/(.+)", request.path).groups()
+        content = (mock.get_blob if folder == "blobs" else mock.get_manifest)(path, name)
+        status_line = "200 OK" if content and folder != "referrers" else "404 Not Found"
+        header = f"Content-Type: {content_type}\r\n" if content_type else ""
+        request.wfile.write(f"HTTP/1.0 {status_line}\r\n{header}\r\n".encode() + (content or b""))
+        request.close_connection = True
+    signed, unsigned = mock.copy(images.signed(layout)), mock.push()
+    mock.on("HEAD", status(501))
+    mock.on("GET", serve)
+    assert "unfetched" not in verify(signed)
+    verify(unsigned.pinned, status=1)
 
 
 def test_the_types_in_the_fallback_index_are_not_relied_on(verify, images, mock):
@@ -85,8 +105,10 @@ def test_the_types_in_the_fallback_index_are_not_relied_on(verify, images, mock)
 
 
 @pytest.mark.parametrize("failing, found", [
-    ("/referrers/", "legacy"), (r"sha256-\w+$", "legacy"), (r"\.sig$", "bundle")])
-@pytest.mark.parametrize("answer", [status(500), status(403), endless()])
+    ("/referrers/", "legacy"), ("/referrers/", "bundle"), (r"sha256-\w+$", "legacy"),
+    (r"\.sig$", "bundle")])
+@pytest.mark.parametrize("answer", [status(500), status(403), endless(),
+                                    redirect("http://127.0.0.1:1")])
 def test_a_failure_is_not_taken_for_unsigned(verify, images, mock, failing, found, answer):
     mock.on(failing, answer)
     assert mock.host in verify(mock.push(), status=2)["reason"]

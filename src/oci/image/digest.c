@@ -1,5 +1,4 @@
 // oci/image/digest.c: the digest that a tag stands for.
-#include "data/scalar/image_reference.h"
 #include "oci/image/fetch.h"
 
 static void set_digest(ImageFetch *fetch, Str digest) {
@@ -14,18 +13,22 @@ static void on_manifest(void *data, const RegistryReply *reply, Arena *scratch) 
         set_digest(fetch, reply->digest);
 }
 
-static bool lacks_head(int status) {
-    return status == 400 || status == 405 || status == 406 || status == 501;
+// A URL in storage may be signed for GET alone. After a redirect, a 404 may need its body to show
+// that it is a registry's.
+static bool may_need_get(const RegistryReply *reply) {
+    int status = reply->status;
+    return reply->outcome == REGISTRY_FAILED &&
+           (status == 400 || (status >= 403 && status <= 406) || status == 501);
 }
 
-// Container runtimes also take the registry's word here, and then pull by that digest.
+// The reply has a digest only if the tag is unchanged since its manifest was hashed.
 static void on_head(void *data, const RegistryReply *reply, Arena *scratch) {
     (void)scratch;
     ImageFetch *fetch = data;
-    if (!lacks_head(reply->status) && !image_fetch_require(fetch, reply))
+    if (!may_need_get(reply) && !image_fetch_require(fetch, reply))
         return;
     if (reply->outcome == REGISTRY_OK && manifest_is_media_type(reply->media_type) &&
-        str_has_prefix(reply->digest, STR("sha256:")) && image_reference_is_digest(reply->digest))
+        reply->digest.len)
         set_digest(fetch, reply->digest);
     else
         image_fetch_own_manifest(fetch, REGISTRY_MANIFEST, on_manifest);

@@ -32,6 +32,17 @@ void image_queue_init(ImageQueue *queue) {
     queue->deadline_ms = clock_monotonic_millis() + IMAGE_MAX_SECONDS * UINT64_C(1000);
 }
 
+// Large requests are kept in order of size. The search ends at the limit on requests, since none
+// beyond that place is sent, so a long list costs no quadratic work.
+static ListLink *place_of_large(ImageQueue *queue, size_t size) {
+    ListLink *next = queue->waiting_large.next;
+    for (size_t place = queue->sent; next != &queue->waiting_large; next = next->next) {
+        if (place++ == IMAGE_MAX_REQUESTS || queued_of(next)->request.max_size > size)
+            break;
+    }
+    return next;
+}
+
 static void add(ImageQueue *queue, QueuedRequest wanted) {
     QueuedRequest *queued = ARENA_NEW(queue->arena, QueuedRequest, 1);
     wanted.request.name = str_copy(queue->arena, wanted.request.name);
@@ -42,13 +53,9 @@ static void add(ImageQueue *queue, QueuedRequest wanted) {
     queued->queue = queue;
     queued->scratch = arena_make(REPLY_MEMORY_LIMIT);
     linked_list_init(&queued->link);
-    // The large requests are kept in order of size. Appending to a link inserts before it.
-    ListLink *next = &queue->waiting;
-    if (is_large(queued))
-        for (next = queue->waiting_large.next;
-             next != &queue->waiting_large &&
-             queued_of(next)->request.max_size <= queued->request.max_size;)
-            next = next->next;
+    // Appending to a link inserts before it.
+    ListLink *next =
+        is_large(queued) ? place_of_large(queue, queued->request.max_size) : &queue->waiting;
     linked_list_append(next, &queued->link);
 }
 

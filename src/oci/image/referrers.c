@@ -150,7 +150,7 @@ static void ask_for_fallback(ReferrerList *list) {
 
 static bool lacks_api(const RegistryReply *reply) {
     return reply->status == 404 || reply->status == 400 || reply->status == 405 ||
-           reply->status == 406;
+           reply->status == 406 || reply->status == 501;
 }
 
 static bool read_page(Arena *scratch, const RegistryReply *reply, Manifest *out, Diag *diag) {
@@ -171,6 +171,13 @@ static void on_page(void *data, const RegistryReply *reply, Arena *scratch) {
     }
     if (reply->outcome != REGISTRY_OK) {
         image_fetch_note_failure(list->fetch, reply);
+        // A gateway may refuse a path that it does not know, or redirect it to a web site, and a
+        // signature at the tag is good all the same. A registry that is silent or overloaded is not
+        // asked again.
+        if (is_first && !reply->is_late && reply->status != 429) {
+            ask_for_fallback(list);
+            return;
+        }
     } else if (!read_page(scratch, reply, &index, &diag)) {
         // Some registries answer an unknown path with their front page.
         if (!is_first || str_is(reply->media_type, MANIFEST_OCI_INDEX) || scratch->exhausted)
