@@ -11,6 +11,7 @@ import subprocess
 import tarfile
 import zoneinfo
 from datetime import datetime, timezone
+from pathlib import Path
 
 import pytest
 
@@ -141,11 +142,20 @@ def test_the_image_knows_time_zones(entrypoint, name, same_as):
     assert json.loads(hours) == [m.astimezone(zoneinfo.ZoneInfo(same_as)).hour for m in moments]
 
 
+def test_the_image_trusts_the_public_roots_and_none_of_this_machine(rootfs):
+    def certificates(*paths):
+        return {found for path in paths
+                for found in re.findall(r"(?s)-----BEGIN.*?END CERTIFICATE", path.read_text())}
+
+    held = certificates(rootfs / "etc/ssl/certs/ca-certificates.crt")
+    assert len(held) > 100
+    assert held == certificates(*Path("/usr/share/ca-certificates/mozilla").iterdir())
+
+
 def test_the_static_binary_finds_hosts_whatever_modules_the_system_names(entrypoint, rootfs):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(PATIENCE)
         server = f"https://api.usher.test:{listener.getsockname()[1]}"
-        (rootfs / "etc").mkdir()
         for name, text in {
             "hosts": "127.0.0.1 api.usher.test\n",
             "nsswitch.conf": "hosts: absent [UNAVAIL=return] files\n",
@@ -196,8 +206,7 @@ def test_the_image_has_the_licence_of_all_that_it_holds(rootfs):
     doc = rootfs / "usr/share/doc"
     packages = re.findall(r"^(\S+): ", (doc / "usher/PACKAGES").read_text(), re.MULTILINE)
     assert {"libc6-dev", "libssl-dev", "libuv1-dev", "libre2-dev", "libyaml-dev", "zlib1g-dev",
-            "tzdata"} <= set(
-        packages)
+            "tzdata", "ca-certificates"} <= set(packages)
     assert all((doc / package / "copyright").stat().st_size for package in packages)
     assert (doc / "usher/LICENSE").read_text() == (ROOT / "LICENSE").read_text()
     assert (rootfs / "usr/share/common-licenses/LGPL-2.1").is_file()
@@ -254,7 +263,8 @@ def test_the_dockerfile_describes_the_same_image(image, rootfs, tmp_path):
 def test_the_deb_answers_a_review(tmp_path):
     package = script("deb", tmp_path).stdout.strip()
     depends = run("dpkg-deb", "--field", package, "Depends").stdout
-    for name in "libc6", "libssl3", "libuv1", "libre2-", "libyaml-0-2", "zlib1g", "tzdata":
+    for name in ("libc6", "libssl3", "libuv1", "libre2-", "libyaml-0-2", "zlib1g", "tzdata",
+                 "ca-certificates"):
         assert name in depends
     tree = tmp_path / "tree"
     run("dpkg-deb", "--raw-extract", package, tree)
