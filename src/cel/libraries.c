@@ -1,4 +1,3 @@
 #include "cel/libraries.h"
 
-const CelLibrary *const cel_native_libraries[] = {CEL_KUBERNETES_LIBRARIES, &cel_lookups_library,
-                                                  &cel_extras_library, NULL};
+const CelLibrary *const cel_native_libraries[] = {CEL_NATIVE_LIBRARIES, NULL};

@@ -76,5 +76,6 @@ extern const CelLibrary cel_kyverno_refused_library;
         &cel_base64_library, &cel_math_library, &cel_regex_groups_library
 
 // The libraries of ValidatingAdmissionPolicy and MutatingAdmissionPolicy in usher: the API server's
-// and the `usher.` functions.
+// and the `usher.` functions. The dialect adds those for images, which need the engine.
+#define CEL_NATIVE_LIBRARIES CEL_KUBERNETES_LIBRARIES, &cel_lookups_library, &cel_extras_library
 extern const CelLibrary *const cel_native_libraries[];

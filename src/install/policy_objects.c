@@ -7,6 +7,7 @@
 #include "host/files.h"
 #include "k8s/object.h"
 #include "k8s/well_known.h"
+#include "policy/pack/pack.h"
 #include "source/source.h"
 
 // Leaves room in a ConfigMap's name for the installation's name and for a number.
@@ -25,24 +26,12 @@ static Value config_map(Arena *arena, InstallId id, Str suffix, Str text, Str se
 
 // The --set values of one pack as JSON, or "" if it has none. Loading the pack has validated them.
 static bool pack_settings(Arena *arena, Str pack, const StrVec *assignments, Str *out, Diag *diag) {
-    MapBuilder settings = {.arena = arena};
-    for (size_t i = 0; i < assignments->len; i++) {
-        Str target, owner, key;
-        Source *typed = ARENA_NEW(arena, Source, 1);
-        if (!typed)
-            return diag_no_memory(diag);
-        str_cut(assignments->items[i], '=', &target, &typed->text);
-        str_cut(target, '.', &owner, &key);
-        if (!str_eq(owner, pack))
-            continue;
-        Node given = {.value = value_cstr("")};
-        if (typed->text.len && !yaml_parse(arena, (Span){typed, 0, typed->text.len}, &given, diag))
-            return false;
-        map_put(&settings, value_string(key), given.value);
-    }
+    Value settings;
+    if (!pack_assignments_as_map(arena, pack, assignments, &settings, diag))
+        return false;
     Buf text = buf_in(arena);
-    if (settings.len)
-        json_write(&text, map_finish(&settings), JSON_GO);
+    if (value_member_count(settings) > 0)
+        json_write(&text, settings, JSON_GO);
     *out = buf_str(&text);
     return true;
 }

@@ -2,11 +2,11 @@
 
 #include "base/printable.h"
 #include "data/build.h"
-#include "k8s/image.h"
 #include "k8s/lookup.h"
 #include "k8s/object.h"
 #include "k8s/request.h"
 #include "offline/context_document.h"
+#include "offline/context_image.h"
 #include "offline/rbac_authorizer.h"
 
 #include <stdlib.h>
@@ -462,28 +462,18 @@ static Fact view_review_access(void *self, Arena *arena, Value spec, Value *out)
 }
 
 static Fact view_image(void *self, Arena *arena, const ImageQuestion *question, ImageAnswer *out) {
-    Str reference = question->reference;
-    *out = (ImageAnswer){.metadata = value_get(((FileView *)self)->cluster->images, reference)};
-    if (question->type == IMAGE_METADATA && value_exists(out->metadata))
-        return KNOWN;
-    if (question->type != IMAGE_METADATA)
-        return (Fact){FACT_FAILED, STR("no registry is asked without --online")};
-    return (Fact){
-        FACT_FAILED,
-        str_format(
-            arena,
-            "no registry is asked without --online: pass that, or add the image '%.*s' to the "
-            "spec.images of a Context, given with --with or as a test's `context`",
-            STR_ARG(reference))};
-}
-
-static Fact view_image_or_ask(void *self, Arena *arena, const ImageQuestion *question,
-                              ImageAnswer *out) {
-    const ImageSource *registries = &((FileView *)self)->registries;
-    Fact fact = view_image(self, arena, question, out);
-    return fact.state == FACT_FAILED && registries->ask
-               ? registries->ask(registries->self, arena, question, out)
-               : fact;
+    const FileView *state = self;
+    Fact fact;
+    if (context_image_answer(arena, state->cluster->images, question, out, &fact))
+        return fact;
+    if (state->registries.ask)
+        return state->registries.ask(state->registries.self, arena, question, out);
+    return (Fact){FACT_FAILED,
+                  str_format(arena,
+                             "no registry is asked without --online: pass that, or add the image "
+                             "'%.*s' to the spec.images of a Context, given with --with or as a "
+                             "test's `context`",
+                             STR_ARG(question->reference))};
 }
 
 ClusterView file_view(FileView *state) {
@@ -497,6 +487,6 @@ ClusterView file_view(FileView *state) {
         .review_access = view_review_access,
         .look_up = view_look_up,
         .custom_resource = view_custom_resource,
-        .image = view_image_or_ask,
+        .image = view_image,
     };
 }

@@ -213,6 +213,8 @@ def test_values_that_only_the_chart_has(usher):
     ({"packs": {"argo": True}}, "there is no pack 'argo'; the packs are argo-ttl"),
     ({"packs": {"argo-ttl": {"ttl": 1}}}, "no setting; the settings are default, max, onCreate"),
     ({"packs": {"argo-ttl": {"max": "soon"}}}, "max must be of the type seconds"),
+    ({"packs": {"verify-images": {"images": "a/*"}}}, "needs exactly one signer"),
+    ({"packs": {"verify-images": {"images": "a/*", "key": "cosign.pub"}}}, "with --set-file"),
     ({"packs": {"argo-ttl": {"max": 1.5}}}, "must be a whole number"),
     ({"packs": {"argo-ttl": {"max": -1}}}, "must be at least 0"),
     ({"packs": {"pod-security": {"level": "strict"}}}, "must be privileged, baseline or"),

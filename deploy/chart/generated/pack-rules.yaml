@@ -10,8 +10,10 @@ kruise-rollout:
 - apiGroups: [rollouts.kruise.io]
   resources: [rollouts]
   verbs: [list, watch]
+pin-digests: []
 pod-security: []
 sidecar:
 - apiGroups: ['']
   resources: [namespaces]
   verbs: [get, list, watch]
+verify-images: []

@@ -59,6 +59,13 @@
   {{- end }}
   {{- include "usher.checkSetting" (dict "path" $path "value" $value "setting" (get $declared $key)) }}
 {{- end }}
+{{- if hasKey $declared "notationCA" }}
+  {{- $s := .settings }}
+  {{- $identity := and (or $s.identity $s.identityRegexp) (or $s.issuer $s.issuerRegexp) }}
+  {{- if ne 1 (len (compact (list $s.key $identity $s.notationCA))) }}
+    {{- fail (printf "packs.%s needs exactly one signer: key, identity with issuer, or notationCA" .name) }}
+  {{- end }}
+{{- end }}
 {{- end }}
 
 {{- define "usher.checkSetting" -}}
@@ -71,9 +78,14 @@
     {{- $value = addf $value (mulf (regexFind "[0-9]+" .) $unit) }}
   {{- end }}
 {{- end }}
-{{- $kind := get (dict "seconds" "float64" "int" "float64" "bool" "bool" "string" "string" "object" "map") $type }}
+{{- if and (eq $type "images") (kindIs "string" $value) }}
+  {{- $value = list $value }}
+{{- end }}
+{{- $kind := get (dict "seconds" "float64" "int" "float64" "bool" "bool" "string" "string" "object" "map" "images" "slice" "pem" "string") $type }}
 {{- if not (kindIs $kind $value) }}
   {{- fail (printf "%s must be of the type %s, not %s" .path $type (toJson .value)) }}
+{{- else if and (eq $type "pem") $value (not (contains "-----BEGIN " (toString $value))) }}
+  {{- fail (printf "%s must be PEM text (give a file with --set-file)" .path) }}
 {{- else if .setting.pattern }}
   {{- if not (regexMatch .setting.pattern $value) }}
     {{- fail (printf "%s must be %s, not %s" .path .setting.expected (toJson .value)) }}

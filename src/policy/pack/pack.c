@@ -7,6 +7,7 @@
 #include "k8s/object.h"
 #include "policy/dialect/native/native.h"
 #include "policy/export.h"
+#include "policy/verify_options.h"
 
 #include <stdlib.h>
 
@@ -138,9 +139,8 @@ bool pack_check_assignments(Arena *arena, const StrVec *assignments, const StrVe
     return true;
 }
 
-// Stores the value as a CEL literal in `literals`, which has an item for each of the pack's
-// settings.
-static bool assign(Arena *arena, const Pack *pack, PackAssignment assignment, Str *literals,
+// Stores the value in `values`, which has an item for each of the pack's settings.
+static bool assign(Arena *arena, const Pack *pack, PackAssignment assignment, Value *values,
                    Diag *diag) {
     StrVec names = {0};
     for (size_t i = 0; i < pack->settings.len; i++) {
@@ -148,7 +148,7 @@ static bool assign(Arena *arena, const Pack *pack, PackAssignment assignment, St
         if (!str_vec_has(&names, setting->name) && !VEC_PUSH(arena, &names, setting->name))
             return diag_no_memory(diag);
         if (str_eq(setting->name, assignment.key) &&
-            !pack_setting_literal(arena, setting, assignment.value, &literals[i], diag))
+            !pack_setting_parse(arena, setting, assignment.value, &values[i], diag))
             return diag_fail(diag, assignment.value_span, "%.*s.%.*s %s", STR_ARG(pack->name),
                              STR_ARG(setting->name), diag->message);
     }
@@ -169,12 +169,13 @@ static Str yaml_quoted(Arena *arena, Str ascii) {
     return buf_str(&out);
 }
 
-static bool edit_settings(Arena *arena, const Pack *pack, const Str *literals, PackEditVec *edits,
+static bool edit_settings(Arena *arena, const Pack *pack, const Value *values, PackEditVec *edits,
                           Diag *diag) {
     for (size_t i = 0; i < pack->settings.len; i++) {
         const PackSetting *setting = &pack->settings.items[i];
-        if (literals[i].len) {
-            PackEdit edit = {setting->expression.span, yaml_quoted(arena, literals[i])};
+        if (value_exists(values[i])) {
+            Str literal = pack_setting_literal(arena, setting, values[i]);
+            PackEdit edit = {setting->expression.span, yaml_quoted(arena, literal)};
             if (!VEC_PUSH(arena, edits, edit))
                 return diag_no_memory(diag);
         } else if (setting->required) {
@@ -188,30 +189,74 @@ static bool edit_settings(Arena *arena, const Pack *pack, const Str *literals, P
     return true;
 }
 
-static bool fill(Arena *arena, Pack *pack, const Str *literals, int release, Diag *diag) {
+// A signer that does not load would deny every pod, so it is refused before it is installed.
+static bool check_verify_options(Arena *arena, const Pack *pack, const Value *values, Diag *diag) {
+    MapBuilder given = {.arena = arena};
+    bool has_options = false;
+    for (size_t i = 0; i < pack->settings.len; i++) {
+        const PackSetting *setting = &pack->settings.items[i];
+        has_options |= setting->is_verify_option;
+        if (setting->is_verify_option)
+            map_put(&given, value_string(setting->name), values[i]);
+    }
+    VerifyOptions options;
+    const Signer *signer;
+    return !has_options ||
+           (verify_options_read(arena, map_finish(&given), &options, diag) &&
+            signer_load(arena, &options.signer, &signer, diag)) ||
+           diag_fail_code(diag, diag->code, NO_SPAN, "the settings of the pack %.*s: %s",
+                          STR_ARG(pack->name), diag->message);
+}
+
+static bool fill(Arena *arena, Pack *pack, const Value *values, int release, Diag *diag) {
     PackEditVec edits = {0};
-    return edit_settings(arena, pack, literals, &edits, diag) &&
+    return edit_settings(arena, pack, values, &edits, diag) &&
+           check_verify_options(arena, pack, values, diag) &&
            edit_versions(arena, pack, release, &edits, diag) &&
            apply_edits(arena, pack, &edits, diag);
 }
 
 bool pack_fill(Arena *arena, Pack *pack, const StrVec *assignments, int release, Diag *diag) {
-    Str *literals = ARENA_NEW(arena, Str, pack->settings.len);
-    if (!literals)
+    Value *values = ARENA_NEW(arena, Value, pack->settings.len);
+    if (!values)
         return diag_no_memory(diag);
     for (size_t i = 0; i < assignments->len; i++) {
         PackAssignment assignment = {0};
         if (!parse_assignment(assignments->items[i], &assignment, diag))
             return false;
-        if (str_eq(assignment.pack, pack->name) && !assign(arena, pack, assignment, literals, diag))
+        if (str_eq(assignment.pack, pack->name) && !assign(arena, pack, assignment, values, diag))
             return false;
     }
-    return fill(arena, pack, literals, release, diag);
+    return fill(arena, pack, values, release, diag);
+}
+
+bool pack_assignments_as_map(Arena *arena, Str name, const StrVec *assignments, Value *out,
+                             Diag *diag) {
+    Pack pack;
+    if (!pack_open(arena, name, &pack, diag))
+        return false;
+    MapBuilder map = {.arena = arena};
+    for (size_t i = 0; i < assignments->len; i++) {
+        PackAssignment assignment = {0};
+        if (!parse_assignment(assignments->items[i], &assignment, diag))
+            return false;
+        for (size_t j = 0; str_eq(assignment.pack, name) && j < pack.settings.len; j++) {
+            const PackSetting *setting = &pack.settings.items[j];
+            Value value;
+            if (!str_eq(setting->name, assignment.key))
+                continue;
+            if (!pack_setting_as_typed(arena, setting, assignment.value, &value, diag))
+                return false;
+            map_put(&map, value_string(assignment.key), value);
+        }
+    }
+    *out = map_finish(&map);
+    return value_exists(*out) || diag_no_memory(diag);
 }
 
 bool pack_fill_from_map(Arena *arena, Pack *pack, Node settings, int release, Diag *diag) {
-    Str *literals = ARENA_NEW(arena, Str, pack->settings.len);
-    if (!literals)
+    Value *values = ARENA_NEW(arena, Value, pack->settings.len);
+    if (!values)
         return diag_no_memory(diag);
     for (size_t i = 0; i < value_member_count(settings.value); i++) {
         Str key = value_str(settings.value.members[i].key);
@@ -220,10 +265,10 @@ bool pack_fill_from_map(Arena *arena, Pack *pack, Node settings, int release, Di
                                      .value = yaml_flow_text(arena, setting.value),
                                      .key_span = setting.key_span,
                                      .value_span = setting.span};
-        if (!assign(arena, pack, assignment, literals, diag))
+        if (!assign(arena, pack, assignment, values, diag))
             return false;
     }
-    if (fill(arena, pack, literals, release, diag))
+    if (fill(arena, pack, values, release, diag))
         return true;
     if (!diag->span.source)
         diag->span = settings.span;

@@ -39,6 +39,10 @@ MUST_USE bool pack_fill(Arena *arena, Pack *pack, const StrVec *assignments, int
 // or the value that is wrong, or else at the map.
 MUST_USE bool pack_fill_from_map(Arena *arena, Pack *pack, Node settings, int release, Diag *diag);
 
+// Those of `assignments` that are for a built-in pack, as the map that pack_fill_from_map takes.
+MUST_USE bool pack_assignments_as_map(Arena *arena, Str name, const StrVec *assignments, Value *out,
+                                      Diag *diag);
+
 // Fails if an assignment is malformed, or is not for one of the `chosen` packs.
 MUST_USE bool pack_check_assignments(Arena *arena, const StrVec *assignments, const StrVec *chosen,
                                      Diag *diag);

@@ -3,12 +3,16 @@
 #include "base/number.h"
 #include "cel/lib/regex/engine.h"
 #include "cel/literal.h"
+#include "data/build.h"
+#include "data/scalar/image_pattern.h"
 #include "data/yaml.h"
 
 #include <inttypes.h>
 
 // The memory that RE2 may use for the pattern of a setting.
 #define PATTERN_BUDGET ((size_t)1 << 20)
+
+#define PEM_START STR("-----BEGIN ")
 
 static const struct {
     const char *name;
@@ -20,6 +24,9 @@ static const struct {
     [SETTING_BOOL] = {"bool", VALUE_BOOL, "true or false"},
     [SETTING_STRING] = {"string", VALUE_STRING, "a string"},
     [SETTING_OBJECT] = {"object", VALUE_MAP, "an object such as {\"name\": \"value\"}"},
+    [SETTING_IMAGES] = {"images", VALUE_LIST,
+                        "a pattern, or a list of them such as [\"a/*\", \"b\"]"},
+    [SETTING_PEM] = {"pem", VALUE_STRING, "PEM text"},
 };
 
 const char *pack_setting_type_name(PackSettingType type) {
@@ -81,14 +88,17 @@ bool pack_settings_read(Arena *arena, Node policy, PackSettingVec *out, Diag *di
             .minimum = value_int_or(value_field(fields, "minimum"), INT64_MIN),
             .maximum = value_int_or(value_field(fields, "maximum"), INT64_MAX),
             .required = value_is_true(value_field(fields, "required")),
+            .is_verify_option = value_is_true(value_field(fields, "verifyOption")),
             .required_keys = value_field(fields, "requiredKeys"),
             .pattern = value_text(fields, "pattern"),
             .expected = value_text(fields, "expected"),
         };
         if (!find_type(value_text(fields, "type"), &setting.type))
-            return diag_fail(diag, annotation.span,
-                             "the type of '%.*s' must be seconds, int, bool, string or object",
-                             STR_ARG(setting.name));
+            return diag_fail(
+                diag, annotation.span,
+                "the type of '%.*s' must be seconds, int, bool, string, object, images "
+                "or pem",
+                STR_ARG(setting.name));
         if (!required_keys_are_valid(&setting))
             return diag_fail(diag, annotation.span,
                              "to have requiredKeys, '%.*s' must be an object, and map each to int, "
@@ -140,10 +150,21 @@ static bool check_pattern(const PackSetting *setting, Str typed, Value value, Di
                                 STR_ARG(setting->expected), STR_ARG(typed));
 }
 
+static bool has_right_content(const PackSetting *setting, Value value) {
+    for (size_t i = 0; i < value_item_count(value); i++)
+        if (value_str(value.items[i]).len == 0)
+            return false;
+    if (setting->type == SETTING_PEM)
+        return value.len == 0 || str_contains(value_str(value), PEM_START);
+    return setting->type != SETTING_IMAGES || value.len > 0 || !setting->required;
+}
+
 static bool check_value(const PackSetting *setting, Str typed, Value value, Diag *diag) {
     if (setting->pattern.len)
         return check_pattern(setting, typed, value, diag);
-    if (value.kind != types[setting->type].kind) {
+    if (value.kind != types[setting->type].kind || !has_right_content(setting, value)) {
+        if (setting->type == SETTING_PEM)
+            diag_set_fix(diag, "for the text of a file, write \"$(cat FILE)\"");
         if (setting->type == SETTING_STRING)
             diag_set_fix(diag,
                          "YAML reads that as %s; put it in quotes that reach usher: '\"%.*s\"'",
@@ -178,21 +199,42 @@ static bool check_required_keys(const PackSetting *setting, Value object, Diag *
     return true;
 }
 
-bool pack_setting_literal(Arena *arena, const PackSetting *setting, Str typed, Str *out,
-                          Diag *diag) {
-    Value value = value_string(typed);
+static bool is_yaml(const PackSetting *setting, Str typed) {
     // YAML reads an empty text as null, but `KEY=` is how people write an empty string.
-    if (typed.len && !parse_yaml(arena, typed, &value, diag))
+    if (typed.len == 0)
+        return false;
+    // It would also join the lines of PEM, and take a pattern that starts with `*` for an alias.
+    bool is_mostly_text = setting->type == SETTING_PEM || setting->type == SETTING_IMAGES;
+    return !is_mostly_text || str_find_char(STR("[\"'"), typed.ptr[0]) != STR_NPOS;
+}
+
+bool pack_setting_as_typed(Arena *arena, const PackSetting *setting, Str typed, Value *out,
+                           Diag *diag) {
+    *out = value_string(typed);
+    return !is_yaml(setting, typed) || parse_yaml(arena, typed, out, diag);
+}
+
+bool pack_setting_parse(Arena *arena, const PackSetting *setting, Str typed, Value *out,
+                        Diag *diag) {
+    if (!pack_setting_as_typed(arena, setting, typed, out, diag))
         return diag_fail(diag, NO_SPAN, "must be %s: %s", types[setting->type].wanted,
                          diag->message);
     int64_t seconds;
-    if (setting->type == SETTING_SECONDS && parse_seconds(value_str(value), &seconds))
-        value = value_int(seconds);
-    if (!check_value(setting, typed, value, diag) || !check_required_keys(setting, value, diag))
+    if (setting->type == SETTING_SECONDS && parse_seconds(value_str(*out), &seconds))
+        *out = value_int(seconds);
+    if (setting->type == SETTING_IMAGES && out->kind == VALUE_STRING)
+        *out = LIST_OF(arena, *out);
+    if (!check_value(setting, typed, *out, diag))
         return false;
+    for (size_t i = 0; i < value_item_count(*out); i++)
+        if (!image_pattern_check(value_str(out->items[i]), diag))
+            return diag_fail(diag, NO_SPAN, "must be a pattern: %s", diag->message);
+    return check_required_keys(setting, *out, diag);
+}
+
+Str pack_setting_literal(Arena *arena, const PackSetting *setting, Value value) {
     // An object is wrapped in dyn(), so that the policy compiles whatever types its fields have.
     Buf literal = buf_in(arena);
     cel_literal_write(&literal, value, setting->type == SETTING_OBJECT);
-    *out = buf_str(&literal);
-    return !literal.failed || diag_no_memory(diag);
+    return buf_str(&literal);
 }

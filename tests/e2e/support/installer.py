@@ -46,12 +46,14 @@ def by_name(text):
 def pack_settings(tree=ROOT):
     """For each pack in a source tree, sample values for the settings that the pack requires."""
     samples = {"seconds": 600, "int": 3, "bool": True, "string": "a<b",
-               "object": {"name": "x", "image": "x"}}
+               "object": {"name": "x", "image": "x"}, "images": ["r.test/*"]}
     return {path.parent.name: {
-        key: samples[setting["type"]] for document in yaml.safe_load_all(path.read_text())
+        key: setting.get("example") or samples[setting["type"]]
+        for document in yaml.safe_load_all(path.read_text())
         for key, setting in yaml.safe_load(document["metadata"].get("annotations", {})
                                            .get("usher.internal/settings", "{}")).items()
-        if setting.get("required")} for path in sorted(tree.glob("packs/*/policy.yaml"))}
+        if setting.get("required") or "example" in setting}
+        for path in sorted(tree.glob("packs/*/policy.yaml"))}
 
 
 def stamp_policy(value, name="stamp"):

@@ -14,10 +14,14 @@ static const char sample[] = "apiVersion: admissionregistration.k8s.io/v1\n"
                              "      flag: {type: bool}\n"
                              "      text: {type: string}\n"
                              "      thing: {type: object, required: true, description: A thing}\n"
+                             "      names: {type: images}\n"
+                             "      cert: {type: pem}\n"
                              "spec:\n"
                              "  variables:\n"
                              "    - {name: time, expression: '1'}\n"
                              "    - {name: count, expression: '1'}\n"
+                             "    - {name: names, expression: '[]'}\n"
+                             "    - {name: cert, expression: \"''\"}\n"
                              "    - {name: flag, expression: 'true'}\n"
                              "    - {name: text, expression: \"''\"}\n"
                              "    - {name: thing, expression: 'dyn({})'}\n"
@@ -66,6 +70,11 @@ static void a_setting_evaluates_to_what_was_typed(void **state) {
         {4, "sample.thing={a: [1, b, null, {}], c: 0.5, d: 1e30, e: [], f: {g: h}}",
          "{\"a\": [1, \"b\", null, {}], \"c\": 0.5, \"d\": 1e30, \"e\": [], \"f\": {\"g\": "
          "\"h\"}}"},
+        {5, "sample.names=*.example/{a,b}", "[\"*.example/{a,b}\"]"},
+        {5, "sample.names=[a/*, 'b']", "[\"a/*\", \"b\"]"},
+        {5, "sample.names=[]", "[]"},
+        {6, "sample.cert=-----BEGIN A\nb", "\"-----BEGIN A\\nb\""},
+        {6, "sample.cert=\"-----BEGIN A\\nb\"", "\"-----BEGIN A\\nb\""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Pack pack;
@@ -90,6 +99,9 @@ static void a_bad_setting_is_refused(void **state) {
         {"sample.count=1m", "sample.count must be a whole number, not '1m'"},
         {"sample.flag=null", "must be true or false"},
         {"sample.text=1.10", "put it in quotes"},
+        {"sample.names=[1]", "must be a pattern, or a list of them"},
+        {"sample.names=", "must be a pattern, or a list of them"},
+        {"sample.cert=ca.pem", "must be PEM text, not 'ca.pem' (for the text of a file"},
         {"sample.thing=[]", "must be an object"},
         {"sample.thing={a: ", "invalid YAML"},
         {"sample.Flag=true", "has no setting 'Flag' (did you mean 'flag'?)"},

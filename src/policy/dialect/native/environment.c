@@ -5,8 +5,10 @@
 #include "cel/libraries.h"
 #include "policy/dialect/input_types.h"
 
+static const CelLibrary *const libraries[] = {CEL_NATIVE_LIBRARIES, &native_images_library, NULL};
+
 const ExpressionEnvironment native_environment = {
-    .libraries = cel_native_libraries,
+    .libraries = libraries,
     .inputs =
         {
             INPUT_TYPES_IN_TREE,

@@ -18,6 +18,9 @@ MUST_USE bool native_read(PolicyReader *reader, Node document);
 MUST_USE bool native_bind(PolicyReader *reader, PolicyBinding *binding, const Policy *policy);
 MUST_USE bool native_check_bound(PolicyReader *reader, const Policy *policy);
 
+// images.c
+extern const CelLibrary native_images_library;
+
 // mutation.c
 void native_apply_mutation(const PolicyMutation *mutation, Value value,
                            PolicyMutationTarget *target);
