@@ -1,14 +1,12 @@
 """`usher check` beside `conftest test`: the ten pod rules on a folder of YAML files, on one CPU."""
 
 import re
-import subprocess
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from answers import require
-from measure import MIB, SERVER_CPU, interleave, on_cpu
+from measure import MIB, interleave, run_measured
 from report import Report
 from servers import PEERS
 from support.system import environment, find_tool
@@ -29,20 +27,14 @@ class Checker:
     peak_bytes: int = 0
 
     def time(self) -> float:
-        # The peak of a child of this process would start from this process's own.
-        usage = self.folder.with_suffix(".usage")
-        command = [find_tool("time"), "--quiet", "--format=%M", f"--output={usage}",
-                   *self.command, self.folder.name]
-        with on_cpu(SERVER_CPU):
-            began = time.monotonic()
-            result = subprocess.run(command, cwd=self.folder.parent, env=environment(),
-                                    capture_output=True, text=True)
-            took = time.monotonic() - began
+        usage = run_measured([*self.command, self.folder.name], cwd=self.folder.parent,
+                             env=environment())
+        result = usage.result
         denied = set(re.findall(self.denial, result.stdout, re.M))
         require(result.returncode == 1 and denied == self.offenders, self.name,
                 result.stderr + result.stdout)
-        self.peak_bytes = max(self.peak_bytes, int(usage.read_text()) * 1024)
-        return took
+        self.peak_bytes = max(self.peak_bytes, usage.peak_bytes)
+        return usage.seconds
 
 
 def run(folder: Path, report: Report) -> None:

@@ -4,10 +4,16 @@ import contextlib
 import os
 import platform
 import re
+import resource
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from support.system import find_tool
 
 MIB = 2**20
 CLIENT_CPU, SERVER_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
@@ -52,6 +58,30 @@ def on_cpu(cpu: int) -> Iterator[None]:
         yield
     finally:
         os.sched_setaffinity(0, before)
+
+
+@dataclass
+class Usage:
+    result: "subprocess.CompletedProcess[str]"
+    seconds: float  # by the clock
+    cpu: float
+    peak_bytes: int
+
+
+def run_measured(command: Sequence[object], **options: Any) -> Usage:
+    """Runs a command to its end, on one CPU. The options are those of subprocess.run."""
+    def children_cpu() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    # The peak of a child of this process would start from this process's own.
+    with tempfile.NamedTemporaryFile("r") as peak, on_cpu(SERVER_CPU):
+        timed = [find_tool("time"), "--quiet", "--format=%M", f"--output={peak.name}",
+                 *map(str, command)]
+        cpu, began = children_cpu(), time.monotonic()
+        result = subprocess.run(timed, capture_output=True, text=True, **options)
+        return Usage(result, time.monotonic() - began, children_cpu() - cpu,
+                     int(peak.read()) * 1024)
 
 
 def interleave(entrants: Sequence[Entrant], trial: Callable[[Entrant], Result],

@@ -1,7 +1,7 @@
 """The results, as the Markdown tables of docs/performance.md."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from measure import MIB, ratios
@@ -50,12 +50,13 @@ class Report:
         self.table("Targets", *TARGET_COLUMNS).add(measure, *cells)
 
     def compare(self, measure: str, own: Sequence[float],
-                *others: tuple[str, Sequence[float], float]) -> None:
-        """Times, by round. Each of `others` is a name, its times, and the highest ratio allowed."""
-        lead = [measure, show_time(statistics.median(own))]
+                *others: tuple[str, Sequence[float], float],
+                show: Callable[[float], str] = show_time) -> None:
+        """Figures by round. Each of `others` is a name, its figures, and the highest ratio."""
+        lead = [measure, show(statistics.median(own))]
         for name, times, limit in others:
             ratio = statistics.median(ratios(own, times))
-            self._add_target(*lead, f"{name}: {show_time(statistics.median(times))}",
+            self._add_target(*lead, f"{name}: {show(statistics.median(times))}",
                              show_ratio(ratio), f"≤ {show_ratio(limit)}", outcome(ratio, limit))
             lead = ["", ""]
 

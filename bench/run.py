@@ -7,6 +7,7 @@ from pathlib import Path
 
 import check
 import generate
+import images
 import kyverno
 import large
 import lookups
@@ -18,13 +19,15 @@ import writes
 from measure import describe_machine
 from report import Report
 from servers import describe_peers
+from support.isolation import isolate
 
 PARTS = {"reviews": reviews.run, "large": large.run, "memory": memory.run, "start": start.run,
-         "check": check.run, "writes": writes.run, "lookups": lookups.run, "kyverno": kyverno.run,
-         "reports": reports.run, "generate": generate.run}
+         "check": check.run, "writes": writes.run, "images": images.run, "lookups": lookups.run,
+         "kyverno": kyverno.run, "reports": reports.run, "generate": generate.run}
 
 
 def main(names: list[str]) -> None:
+    isolate()
     report = Report()
     for name in names:
         began = time.monotonic()
