@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from support.certs import make_ca
+from support.image_policies import UNPINNED, pod_with, signed_by
 from support.images import INDEX, LAYOUTS, MANIFEST, descriptor_of, digest_of
 from support.mock_registry import MockRegistry, endless, redirect, status
 
@@ -176,6 +178,29 @@ def test_large_blobs_cannot_use_up_the_bytes_of_a_signature(verify, images, mock
     edit_list(image, "bundle", lambda entries: entries + large)
     assert "the limit of 32 MiB" in verify(image)["unfetched"]
     assert [bool(mock.paths(layer["digest"])) for layer in layers] == [False, False, True]
+
+
+def test_replies_that_are_too_long_count_towards_the_limit_on_bytes(usher, mock, tmp_path):
+    mock.referrers, image = True, mock.push()
+    for number in range(40):
+        add_junk(image, b"%d" % number, "application/spdx+json")
+    mock.on(f"/referrers/(?!{image.digest})", endless())
+    usher.run("verify", "--image", image, "--notation-ca", make_ca(tmp_path).cert, "--type",
+              "application/spdx+json", *mock.flags, status=2)
+    # Eight use up the limit, and seven more may be in flight by then.
+    assert 8 <= len(mock.paths(f"/referrers/(?!{image.digest})")) <= 15
+
+
+@pytest.mark.parametrize("head", ["lies", 403, 501])
+def test_a_policy_does_not_depend_on_the_reply_to_a_head(usher, images, mock, head):
+    signed = mock.copy(images.signed("legacy"))
+    unsigned = mock.push(signed.path, "v2")
+    lie = {"Content-Type": MANIFEST, "Docker-Content-Digest": signed.digest}
+    mock.on("HEAD", status(200, lie) if head == "lies" else status(head))
+    policy = usher.write("p.yaml", signed_by(images.key, validationConfigurations=UNPINNED))
+    results = usher.check("--online", *mock.flags, "-p", policy,
+                          usher.write("pods.yaml", pod_with(signed), pod_with(unsigned)))
+    assert [each["allowed"] for each in results] == [True, False]
 
 
 def test_the_digest_is_that_of_the_bytes(verify, images, mock):

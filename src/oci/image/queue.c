@@ -89,7 +89,9 @@ static void on_reply(void *data, const RegistryReply *received) {
     queue->in_flight_count--;
     queue->small_in_flight_count -= !is_large(queued);
     if (!queued->has_exact_size) {
-        queue->total_size += reply.body.len;
+        // A body that was too long, or broke off, is not in the reply but may have been read.
+        bool is_dropped = reply.outcome == REGISTRY_FAILED && reply.status == 200;
+        queue->total_size += is_dropped ? request->max_size : reply.body.len;
     } else if (reply.outcome == REGISTRY_OK && reply.body.len != request->max_size) {
         reply.outcome = REGISTRY_FAILED;
         diag_set(&reply.diag, NO_SPAN, "%.*s sent %zu bytes for %.*s, whose descriptor says %zu",

@@ -54,7 +54,7 @@ static void a_slow_name_is_asked_once_and_holds_up_no_other(void **state) {
     (void)state;
     uv_loop_t loop;
     assert_int_equal(uv_loop_init(&loop), 0);
-    Question cancelled, first, second, missing;
+    Question cancelled = {0}, first = {0}, second = {0}, missing = {0};
     assert_true(ask(&loop, "slow", &cancelled) && ask(&loop, "slow", &first) &&
                 ask(&loop, "slow", &second) && ask(&loop, "missing", &missing));
     lookup_cancel(cancelled.lookup);
