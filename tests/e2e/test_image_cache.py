@@ -159,8 +159,9 @@ def test_old_signatures_outlast_an_outage_but_prove_no_absence(start, mirror, im
     server = start(signed_by(images.key), theirs)
     assert "not signed" in refusal(server, pod_review(image, theirs="yes"))
     mirror.on("", status(403))
-    message = wait_until(lambda: "403" in (said := refusal(server, pod_review(image, theirs="yes")))
-                         and said, "the signatures to be fetched again")
+    review = pod_review(image, theirs="yes")
+    message = wait_until(lambda: "403 Forbidden" in (said := refusal(server, review)) and said,
+                         "the signatures to be fetched again")
     assert "not signed" not in message and "Policy signed" not in message
     assert not refusal(server, pod_review(image))
 
@@ -269,7 +270,7 @@ def test_one_tenant_cannot_read_through_the_secret_of_another(start, mirror, clu
         message = wait_until(lambda: "RBAC" not in (said := refusal_in(theirs, "pull")) and said,
                              "the permission")
         assert f"{theirs}/pull" in message and ours not in message
-        assert "401" in refusal_in(theirs)
+        assert "401 Unauthorized" in refusal_in(theirs)
         cluster.api.apply(secret_for(mirror, "pull", theirs))
         wait_until(lambda: not refusal_in(theirs, "pull"), "the rotated Secret")
     for secret in PASSWORD, "a-wrong-password", basic(USER, PASSWORD).split()[1]:

@@ -118,7 +118,7 @@ def test_audit_asks_ahead_and_takes_no_error_for_unsigned(usher, mirror, images,
     held.wait_for(5)
     held.release()
     assert audit.popen.wait() == 2, audit.log
-    assert audit.log.count("not signed") == 4 and "500" in audit.log, audit.log
+    assert audit.log.count("not signed") == 4 and "answered 500" in audit.log, audit.log
 
 
 def test_reports_wait_for_no_registry_and_try_again(usher, mirror, images, cluster, space):

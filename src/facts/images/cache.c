@@ -127,6 +127,7 @@ static ImageEntry *add_entry(ImageCache *cache, const Sha256 *key) {
 }
 
 static void remove_entry(ImageCache *cache, ImageEntry *entry) {
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): an entry leaves the list before it is freed
     *place_of(cache, &entry->key) = entry->next_in_bucket;
     linked_list_remove(&entry->link);
     set_slot(cache, &entry->answer, (ImageSlot){0});
@@ -138,7 +139,6 @@ static void remove_entry(ImageCache *cache, ImageEntry *entry) {
 
 static void shrink_to(ImageCache *cache, size_t bytes, size_t entry_count) {
     while (cache->bytes > bytes || cache->entry_count > entry_count)
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): an entry leaves the list before it is freed
         remove_entry(cache, LINKED_LIST_ITEM(cache->by_use.next, ImageEntry, link));
 }
 

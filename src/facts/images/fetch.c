@@ -221,6 +221,7 @@ static void limit_memory(ImageFetcher *fetcher) {
     size_t total = 0;
     for (ListLink *host = fetcher->hosts.next; host != &fetcher->hosts; host = host->next) {
         ListLink *running = &HOST_AT(host)->running;
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a host leaves the list before it is freed
         for (ListLink *link = running->next; link != running; link = link->next) {
             size_t size = image_transfer_size(&FETCH_AT(link)->transfer);
             total += size;
