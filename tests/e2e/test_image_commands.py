@@ -46,6 +46,7 @@ def test_check_fetches_the_images_of_an_object_side_by_side(usher, mirror, image
         held.wait_for(3)
         held.release()
     assert check.popen.wait() == 0, check.log
+    assert all(image.pinned in check.log for image in signed), check.log
 
 
 def test_eval_test_and_explain_go_online_too(usher, mirror):
