@@ -315,7 +315,7 @@ def test_a_finding_gives_the_particulars(scene, name, words):
     ("ignored-url", "error", "port-not-listening"),
     ("expiring", "warning", "cert-expiring"), ("stale", "warning", "cert-expiring")])
 def test_a_fault_that_needs_a_handshake_is_unchecked_without_dial(scene, name, severity, fault):
-    assert fault in scene.deep.ids(name, severity)
+    assert fault in scene.deep.ids(name, severity), scene.deep.unchecked(name)
     assert fault not in scene.default.ids(name, None)
     assert name == "odd-replica" or fault in scene.default.unchecked(name) or (
         "failing-open" in scene.default.ids(name))
