@@ -15,21 +15,26 @@ typedef struct {
     ImageRun *run;
     ImageRecord *record;
     Value attestation; // as it is written; absent for a call about signatures
+    Value error;       // why the call cannot start
     // A trace runs parts of an expression again, and what it does must not count for the verdict.
     ImageRun traced_run;
     ImageRecord traced_record;
 } ImageCall;
 
-// Gives an error, or else an absent Value.
-static Value start_call(CelEval *eval, Value image, Value attestation, ImageCall *out) {
+static bool fail_call(ImageCall *call, Value error) {
+    call->error = error;
+    return false;
+}
+
+static bool start_call(CelEval *eval, Value image, Value attestation, ImageCall *out) {
     *out = (ImageCall){eval, context_of(eval)};
     out->run = out->context ? ((const Activation *)eval->context)->inputs->details : NULL;
     if (!out->run)
-        return cel_error_from(STR("the expression is in no ImageValidatingPolicy"));
+        return fail_call(out, cel_error_from(STR("the expression is in no ImageValidatingPolicy")));
     if (!cel_charge(eval, cel_cost_scale(value_str(image).len, CEL_SCAN_FACTOR)))
-        return cel_stop(eval, CEL_OVER_BUDGET);
+        return fail_call(out, cel_stop(eval, CEL_OVER_BUDGET));
     if (!(out->record = image_run_record(out->run, value_str(image))))
-        return cel_no_memory(eval);
+        return fail_call(out, cel_no_memory(eval));
     if (out->context != out->run->evaluation->context) {
         out->traced_run = *out->run;
         out->traced_record = *out->record;
@@ -39,11 +44,12 @@ static Value start_call(CelEval *eval, Value image, Value attestation, ImageCall
     }
     out->attestation = value_get(out->run->policy->attestations, value_str(attestation));
     if (value_exists(attestation) && !value_exists(out->attestation))
-        return cel_error(eval, "the policy has no attestation '%.*s'",
-                         STR_ARG(value_str(attestation)));
+        return fail_call(out, cel_error(eval, "the policy has no attestation '%.*s'",
+                                        STR_ARG(value_str(attestation))));
     if (out->run->asks_no_registry)
-        return images_error((Fact){FACT_FAILED, STR("no image is verified for a deletion")});
-    return cel_is_error(out->record->is_selected) ? out->record->is_selected : NO_VALUE;
+        return fail_call(
+            out, images_error((Fact){FACT_FAILED, STR("no image is verified for a deletion")}));
+    return !cel_is_error(out->record->is_selected) || fail_call(out, out->record->is_selected);
 }
 
 // ---- Verifying ----
@@ -133,9 +139,11 @@ static Value verify_for(const ImageCall *call, Value attestor) {
 // Every attestor is asked about, even after an error, so that the questions go out together.
 static Value count_attestors(CelEval *eval, Value image, Value attestation, Value attestors) {
     ImageCall call;
-    Value error = start_call(eval, image, attestation, &call);
-    if (value_exists(error) || !value_is_true(call.record->is_selected))
-        return value_exists(error) ? error : value_int(0);
+    if (!start_call(eval, image, attestation, &call))
+        return call.error;
+    if (!value_is_true(call.record->is_selected))
+        return value_int(0);
+    Value error = NO_VALUE;
     int64_t count = 0;
     for (size_t i = 0; i < value_item_count(attestors); i++) {
         if (!cel_charge(eval, cel_lookup_cost(NULL, 0)))
@@ -166,9 +174,8 @@ static Value verify_attestations(CelEval *eval, const Value *args) {
 // A payload is kept as bytes until it is first read.
 static Value extract_payload(CelEval *eval, const Value *args) {
     ImageCall call;
-    Value error = start_call(eval, args[0], args[1], &call);
-    if (value_exists(error))
-        return error;
+    if (!start_call(eval, args[0], args[1], &call))
+        return call.error;
     Str name = value_str(args[1]);
     Value payload = value_get(call.record->payloads, name);
     if (!value_exists(payload) && call.record->unknown.len > 0)
@@ -193,9 +200,8 @@ static Value extract_payload(CelEval *eval, const Value *args) {
 
 static Value get_image_data(CelEval *eval, const Value *args) {
     ImageCall call;
-    Value error = start_call(eval, args[0], NO_VALUE, &call);
-    if (value_exists(error))
-        return error;
+    if (!start_call(eval, args[0], NO_VALUE, &call))
+        return call.error;
     ImageAnswer answer;
     Fact fact =
         images_ask(call.context, (ImageQuestion){IMAGE_METADATA, value_str(args[0])}, &answer);
