@@ -2,7 +2,7 @@
 // server's own validation, and validating admission.
 #include "data/diff.h"
 #include "data/pointer.h"
-#include "doctor/evidence/response.h"
+#include "doctor/evidence/refusal.h"
 #include "explain/cluster.h"
 #include "explain/walk.h"
 #include "offline/dry_run/manifest_edit.h"
@@ -82,7 +82,7 @@ static void run_plugins(ExplainWalk *walk) {
     request->object = plugins_mutate(walk->arena, &walk->chain->view, before);
     walk_take_fact_failure(walk);
     Value real = token_volume_of(dry_run->object);
-    if (dry_run->ok ? !value_exists(real) : response_misses_token_volume(dry_run->message))
+    if (dry_run->ok ? !value_exists(real) : refusal_misses_token_volume(dry_run->message))
         request->object = plugins_drop_token(walk->arena, request->object);
 }
 

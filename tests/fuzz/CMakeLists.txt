@@ -7,7 +7,7 @@ endif()
 # The pure layers, and the parsers of the others. host/files.c and net/client.c are left out, so a
 # target that came to read a file or dial a server through them would not link.
 set(parsers "net/(address|client_socks|http|http_head|proxy|url)" "kube/(config/(config|files|user)|reply|reply_check)"
-  "oci/(credentials|replies)" "doctor/(evidence/(refusal|response|symptom)|samples/resource_bounds)"
+  "oci/(credentials|replies)" "doctor/(evidence/(refusal|symptom)|samples/resource_bounds)"
   webhook/http/route probe/target "policy_test/.*" "source/(files|fixtures|objects|preview|skipped)"
   host/file_names oci/manifest "report/(changes|junit|markup|remarks|trace_text|wording)")
 list(JOIN parsers "|" parsers)

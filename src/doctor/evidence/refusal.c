@@ -1,6 +1,5 @@
 #include "doctor/evidence/refusal.h"
 
-#include "doctor/evidence/response.h"
 #include "doctor/samples/sample.h"
 
 #define POLICY_DENIAL "' denied request: "
@@ -8,8 +7,26 @@
     text_has_any((text), (const char *const[]){__VA_ARGS__},                                       \
                  sizeof((const char *const[]){__VA_ARGS__}) / sizeof(const char *))
 
+bool refusal_is_patch_error(Str message) {
+    static const char *const fragments[] = {
+        "operation does not apply", "attempted to modify the object", "error in add for path",
+        "error in remove for path", "error in replace for path",      "failed: test failed",
+    };
+    if (symptom_denying_webhook(message).len || symptom_failed_webhook(message).len ||
+        str_contains(message, STR("' denied request")))
+        return false;
+    return text_has_any(message, fragments, COUNT_OF(fragments));
+}
+
+bool refusal_misses_token_volume(Str message) {
+    Str path = text_between(message, "path: \"", "\"");
+    return refusal_is_patch_error(message) &&
+           (str_has_prefix(path, STR("/spec/volumes/")) ||
+            str_has_prefix(path, STR("/spec/containers/0/volumeMounts/")));
+}
+
 static DoctorRefusalKind kind_of_nameless(Str message) {
-    if (response_is_patch_error(message))
+    if (refusal_is_patch_error(message))
         return REFUSAL_PATCH;
     // Before Kubernetes 1.23, the decoder's errors said "error found in #10 byte of".
     if (str_contains(message, STR("Internal error occurred")) &&

@@ -30,6 +30,12 @@ typedef struct {
 
 DoctorRefusal refusal_read(Str message);
 
+// Whether the API server's message is about a patch that it could not apply.
+bool refusal_is_patch_error(Str message);
+
+// Whether that message shows that the pod had no volumes or no mounts, and so no token volume.
+bool refusal_misses_token_volume(Str message);
+
 // One error of a REFUSAL_INVALID, as in `spec.containers[1].name: Duplicate value: "proxy"`.
 typedef struct {
     Str field, type;

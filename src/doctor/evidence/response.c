@@ -185,21 +185,3 @@ DoctorResponse response_of_dry_run(Arena *arena, const DoctorWebhook *webhook,
                             str_format(arena, "a dry run (%.*s) ended elsewhere: %.*s",
                                        STR_ARG(dry_run->description), STR_ARG(dry_run->message))};
 }
-
-bool response_is_patch_error(Str message) {
-    static const char *const fragments[] = {
-        "operation does not apply", "attempted to modify the object", "error in add for path",
-        "error in remove for path", "error in replace for path",      "failed: test failed",
-    };
-    if (symptom_denying_webhook(message).len || symptom_failed_webhook(message).len ||
-        str_contains(message, STR("' denied request")))
-        return false;
-    return text_has_any(message, fragments, COUNT_OF(fragments));
-}
-
-bool response_misses_token_volume(Str message) {
-    Str path = text_between(message, "path: \"", "\"");
-    return response_is_patch_error(message) &&
-           (str_has_prefix(path, STR("/spec/volumes/")) ||
-            str_has_prefix(path, STR("/spec/containers/0/volumeMounts/")));
-}

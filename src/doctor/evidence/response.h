@@ -3,6 +3,7 @@
 #pragma once
 
 #include "doctor/evidence/evidence.h"
+#include "doctor/evidence/refusal.h"
 
 typedef enum {
     RESPONSE_NONE,       // nothing was learnt: `text` says why
@@ -32,9 +33,3 @@ DoctorResponse response_of_review(Arena *arena, const DoctorWebhook *webhook,
 // other mutating webhooks.
 DoctorResponse response_of_dry_run(Arena *arena, const DoctorWebhook *webhook,
                                    const DoctorDryRun *dry_run);
-
-// Whether the API server's message is about a patch that it could not apply.
-bool response_is_patch_error(Str message);
-
-// Whether that message shows that the pod had no volumes or no mounts, and so no token volume.
-bool response_misses_token_volume(Str message);

@@ -235,7 +235,7 @@ void trials_plan(Arena *arena, DoctorEvidence *evidence) {
 AdmissionRequest trial_first_request(Arena *arena, const DoctorEvidence *evidence,
                                      const DoctorTrial *trial) {
     DoctorSample sample = trial->sample;
-    if (trial->kind == TRIAL_WORKLOAD && response_misses_token_volume(trial->refusal.message))
+    if (trial->kind == TRIAL_WORKLOAD && refusal_misses_token_volume(trial->refusal.message))
         sample.request.object = value_with_path(
             arena, sample.request.object, "spec.automountServiceAccountToken", value_bool(false));
     return sample_as_admitted(arena, evidence, &sample);

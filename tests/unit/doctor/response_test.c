@@ -105,8 +105,8 @@ static void the_first_failing_operation_is_named(void **state) {
 static void a_denial_may_quote_a_patch_error(void **state) {
     (void)state;
     assert_true(
-        response_is_patch_error(STR("Internal error occurred: add operation does not apply")));
-    assert_false(response_is_patch_error(
+        refusal_is_patch_error(STR("Internal error occurred: add operation does not apply")));
+    assert_false(refusal_is_patch_error(
         STR("admission webhook \"a\" denied the request: add operation does not apply")));
 }
 

@@ -206,7 +206,7 @@ static bool find_patch_in_reviews(DoctorReport *report, const DoctorWebhook *web
     BadReview bad = find_bad_review(report->arena, webhook, RESPONSE_BAD_PATCH, RESPONSE_BAD_PATCH);
     if (!bad.review)
         return false;
-    bool is_confirmed = response_is_patch_error(webhook->dry_run->message);
+    bool is_confirmed = refusal_is_patch_error(webhook->dry_run->message);
     // In a real request, an earlier webhook or policy has added the field that the patch needs.
     if (!is_confirmed && !bad.other_replica_ok &&
         (webhook->dry_run->ok || applies_in_replay(report, webhook))) {
@@ -253,7 +253,7 @@ static void find_patch_in_events(DoctorReport *report) {
     Value event = event_about(report->evidence, 0, STR("operation does not apply"), STR(""));
     Str message = value_text(event, "message");
     DoctorFinding *finding =
-        response_is_patch_error(message)
+        refusal_is_patch_error(message)
             ? doctor_attribute_event(report, event, NULL, STR(BAD_PATCH_SUMMARY))
             : NULL;
     if (finding)
