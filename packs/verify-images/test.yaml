@@ -119,3 +119,21 @@ tests:
     set:
       spec.containers: [{name: web, image: 'nginx:1'}, {name: app, image: *unsigned}]
     expect: {unchanged: true}
+
+  - name: a tag beside a digest gains no exception, since the node ignores it
+    settings: {except: ['r.example/shop/*:1*']}
+    set:
+      spec.containers[0].image: *pinned
+    expect: *refused
+
+  - name: an exception for every tag holds beside a digest
+    settings: {except: ['r.example/shop/unsigned:*']}
+    set:
+      spec.containers[0].image: *pinned
+    expect: {unchanged: true}
+
+  - name: the ID of an image on the node is not one of Docker Hub's library
+    settings: {refuseOthers: true, except: [docker.io/library/*]}
+    set:
+      spec.containers[0].image: *other
+    expect: {messageContains: is not one of}

@@ -69,7 +69,10 @@ static WebhookOutcome answer(Worker *worker, const ReviewInput *input, ReviewSou
     WebhookOutcome outcome = worker->handler->handle(worker->handler, &call, &verdict, diag);
     if (outcome != WEBHOOK_ANSWERED || input->caller->pending)
         return outcome;
-    sources->needs_rerun = image_view_needs_rerun(&sources->images, &verdict.results);
+    // With no time left to fetch again, a rerun could only turn a refusal into "could not tell".
+    // One slow image would then let the others in under a failurePolicy of Ignore.
+    sources->needs_rerun =
+        !input->caller->is_overdue && image_view_needs_rerun(&sources->images, &verdict.results);
     if (sources->needs_rerun)
         return outcome;
     if (!review_write_reply(arena, &review, &verdict, reply) || arena->exhausted) {

@@ -168,6 +168,17 @@ def test_old_signatures_outlast_an_outage_but_prove_no_absence(start, mirror, im
 
 # ---- A slow registry ----
 
+def test_a_slow_image_lets_no_other_in_under_ignore(start, mirror, images):
+    theirs, slow = mirror.copy(images.signed_by_another("legacy")).pinned, mirror.push()
+    server = start(signed_by(images.key, failurePolicy="Ignore"))
+    assert "not signed" in refusal(server, pod_review(theirs))
+    wait_for_brief_answers_to_end(server, mirror)
+    held = mirror.hold(slow.path)
+    message = refusal(server, pod_review(slow.pinned, theirs), "/validate?timeout=1s")
+    held.release()
+    assert message and "not signed" in message
+
+
 def test_a_slow_registry_is_named_in_time_and_the_retry_finds_its_answer(
         start, mirror, images, cluster, space):
     image = mirror.copy(images.signed("bundle"))

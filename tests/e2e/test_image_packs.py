@@ -159,8 +159,9 @@ def test_an_option_that_would_be_ignored_is_an_error(usher, options, message):
     (["identityRegexp=(", "issuer=https://example.com"], "("),
     (["identity=a", "issuer=b", "images=[]"], "images must be a pattern, or a list"),
     (["identity=a", "issuer=b", "except=a/[b"], "the glob is malformed"),
+    (["identity=a", "issuer=b", "images=a/*,b/*"], "matches no image"),
 ])
-def test_settings_that_would_refuse_every_pod_do_not_load(usher, settings, message):
+def test_settings_that_would_refuse_or_admit_every_pod_do_not_load(usher, settings, message):
     flags = [f"--set=verify-images.{setting}" for setting in ("images=a/*", *settings)]
     assert message in usher.run("install", "--print", "--pack", "verify-images", *flags,
                                 status=2).stderr

@@ -86,6 +86,17 @@
   {{- fail (printf "%s must be of the type %s, not %s" .path $type (toJson .value)) }}
 {{- else if and (eq $type "pem") $value (not (contains "-----BEGIN " (toString $value))) }}
   {{- fail (printf "%s must be PEM text (give a file with --set-file)" .path) }}
+{{- else if eq $type "images" }}
+  {{- if and .setting.required (not $value) }}
+    {{- fail (printf "%s needs a pattern" .path) }}
+  {{- end }}
+  {{- range $value }}
+    {{- /* The mistakes of image_pattern_check_intent. Commas within braces or brackets do not count. */}}
+    {{- $bare := regexReplaceAll `\{.*\}|\[.*\]` (toString .) "*" }}
+    {{- if regexMatch `^$|[,\s]|://|/$|^(localhost|[[:alnum:]-]+(\.[[:alnum:]-]+)+)(:[0-9]+)?$` $bare }}
+      {{- fail (printf "%s has the pattern %s, which matches no image; write a list such as [ghcr.io/a/*, quay.io/b/*]" $.path (toJson .)) }}
+    {{- end }}
+  {{- end }}
 {{- else if .setting.pattern }}
   {{- if not (regexMatch .setting.pattern $value) }}
     {{- fail (printf "%s must be %s, not %s" .path .setting.expected (toJson .value)) }}

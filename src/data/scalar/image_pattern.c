@@ -51,6 +51,36 @@ bool image_pattern_check(Str glob, Diag *diag) {
     return true;
 }
 
+// Commas within braces or brackets do not count.
+static bool has_separator(Str glob) {
+    for (size_t length; glob.len > 0 && (length = part_length(glob, 0)) > 0;
+         glob = str_skip(glob, length))
+        if (str_find_char(STR(", \t\n"), glob.ptr[0]) != STR_NPOS)
+            return true;
+    return false;
+}
+
+static bool is_registry_alone(Str glob) {
+    Str host, port;
+    str_cut(glob, ':', &host, &port);
+    return image_reference_is_registry(glob) &&
+           (str_contains(host, STR(".")) || str_is(host, "localhost"));
+}
+
+bool image_pattern_check_intent(Str glob, Diag *diag) {
+    if (glob.len == 0)
+        diag_set_fix(diag, "for every image, write `*`");
+    else if (has_separator(glob))
+        diag_set_fix(diag, "write several patterns as a list, such as [\"a/*\", \"b/*\"]");
+    else if (str_contains(glob, STR("://")))
+        diag_set_fix(diag, "leave out the scheme");
+    else if (str_has_suffix(glob, STR("/")) || is_registry_alone(glob))
+        diag_set_fix(diag, "for every image below it, end it with `/*`");
+    else
+        return true;
+    return diag_fail(diag, NO_SPAN, "the glob '%.*s' matches no image", STR_ARG(glob));
+}
+
 static char take_char(Str *set) {
     size_t at = set->ptr[0] == '\\' && set->len > 1;
     char taken = set->ptr[at];

@@ -10,6 +10,10 @@
 // Fails, with no span, if the glob is malformed. Such a glob matches nothing.
 MUST_USE bool image_pattern_check(Str glob, Diag *diag);
 
+// Fails, with no span, for the usual mistakes by which a well-formed glob matches none of the
+// images that were meant, such as a list with commas, or a registry's name alone.
+MUST_USE bool image_pattern_check_intent(Str glob, Diag *diag);
+
 // Whether the glob matches the text as it stands. For a glob that exempts an image from a check,
 // pass image_normal_form, since the Pod's author chooses the spelling.
 bool image_pattern_matches(Str glob, Str text);

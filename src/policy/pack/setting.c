@@ -227,7 +227,8 @@ bool pack_setting_parse(Arena *arena, const PackSetting *setting, Str typed, Val
     if (!check_value(setting, typed, *out, diag))
         return false;
     for (size_t i = 0; i < value_item_count(*out); i++)
-        if (!image_pattern_check(value_str(out->items[i]), diag))
+        if (!image_pattern_check(value_str(out->items[i]), diag) ||
+            !image_pattern_check_intent(value_str(out->items[i]), diag))
             return diag_fail(diag, NO_SPAN, "must be a pattern: %s", diag->message);
     return check_required_keys(setting, *out, diag);
 }

@@ -102,6 +102,20 @@ static void a_malformed_glob_is_refused(void **state) {
     assert_true(image_pattern_check(STR("{{{{{{{{a}}}}}}}}"), &(Diag){0}));
 }
 
+static void a_glob_that_misses_its_images_is_found(void **state) {
+    (void)state;
+    static const char *const wrong[] = {"",        "a/*,b/*", "a/* b/*",       "https://r.io/*",
+                                        "r.io/a/", "r.io",    "10.0.0.1:5000", "localhost:5000"};
+    static const char *const right[] = {"*",       "{a,b}/*", "a[,-.]b", "nginx",      "nginx:1.27",
+                                        "redis:7", "r.io*",   "r.io/a",  "r.io:5000/*"};
+    for (size_t i = 0; i < COUNT_OF(wrong); i++)
+        if (image_pattern_check_intent(str_from(wrong[i]), &(Diag){0}))
+            fail_msg("'%s' is accepted", wrong[i]);
+    for (size_t i = 0; i < COUNT_OF(right); i++)
+        if (!image_pattern_check_intent(str_from(right[i]), &(Diag){0}))
+            fail_msg("'%s' is refused", right[i]);
+}
+
 static void the_normal_form_is_what_the_node_pulls(void **state) {
     (void)state;
     static const char *const rows[][2] = {
@@ -122,6 +136,7 @@ int main(void) {
         cmocka_unit_test(no_spelling_escapes_a_glob),
         cmocka_unit_test(a_reference_that_is_too_long_is_covered_and_never_exempt),
         cmocka_unit_test(a_malformed_glob_is_refused),
+        cmocka_unit_test(a_glob_that_misses_its_images_is_found),
         cmocka_unit_test(the_normal_form_is_what_the_node_pulls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

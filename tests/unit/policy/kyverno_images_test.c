@@ -49,7 +49,8 @@ static Fact answer(void *self, Arena *arena, const ImageQuestion *question, Imag
         assert_true(VEC_PUSH(arena, &registry.asked, asked));
     registry.last = *question;
     registry.signer = question->signer ? *question->signer : (SignerSpec){0};
-    if (registry.is_pending || has_word(question, "down"))
+    if (registry.is_pending || has_word(question, "down") ||
+        (question->type == IMAGE_METADATA && has_word(question, "opaque")))
         return (Fact){FACT_FAILED, STR("the registry is away")};
     if (has_word(question, "gone"))
         return (Fact){FACT_MISSING, STR("there is no such image")};
@@ -136,6 +137,10 @@ static void expect_rows(const ImageCase *rows, size_t count) {
     A_POD("", ONE("r.io/by-a:1") ", ephemeralContainers: [{name: debug, image: '" image "'}]"))
 #define RULE_FOR(operations) \
     "matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [" operations "], resources: [pods]}]}, "
+#define RULES_FOR(resources) \
+    "matchConstraints: {resourceRules: [{apiGroups: ['*'], apiVersions: [v1], operations: [CREATE], resources: [" resources "]}]}, "
+#define OWNED(image) "object: " OBJECT("apps/v1", "ReplicaSet", \
+    "ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: d, controller: true}]", POD_TEMPLATE(ONE(image)))
 #define NOT_FOUND(image) "Policy p failed: unsigned (" image ": no signatures found)"
 #define UNCHECKED "is not verified: no policy performed a signature or attestation check on it"
 #define AWAY "the registry is away"
@@ -160,9 +165,12 @@ static const ImageCase verifying[] = {
      .has = "by-a:1" AT},
     {"a Deployment", USUAL(""), "object: " A_DEPLOYMENT("", "1", "x" AT), NOT_FOUND("x" AT)},
     {"no autogen", USUAL("autogen: {podControllers: {controllers: []}}"), "object: " A_DEPLOYMENT("", "1", "x"), .asks_nothing = true},
-    {"a Deployment's ReplicaSet keeps its template", USUAL(""),
-     "object: " OBJECT("apps/v1", "ReplicaSet", "ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: d, controller: true}]",
-                       POD_TEMPLATE(ONE("by-a")))},
+    {"a Deployment's ReplicaSet keeps its template", USUAL(""), OWNED("by-a")},
+    {"also if a rule names it", NAMED("p", RULES_FOR("pods, deployments, replicasets") ATTESTORS VERIFIES), OWNED("by-a")},
+    {"but needs a digest if nothing pins its pods", NAMED("p", RULES_FOR("replicasets") ATTESTORS VERIFIES), OWNED("by-a"),
+     "does not have a digest"},
+    {"a subject with a pattern", POLICY("attestors: [{name: a, cosign: {keyless: {identities: "
+     "[{subject: a, subjectRegExp: '.', issuer: i, issuerRegExp: '.'}]}}}], " VERIFIES), POD(ONE("by-a" AT))},
     {"pinning comes after other mutations", USUAL("") KYVERNO("MutatingPolicy", "name: z", ON_PODS
      "mutations: [" JSON_PATCH("JSONPatch{op: 'replace', path: '/spec/containers/0/image', value: 'mirror.io/by-a:1'}") "]"),
      POD(ONE("down")), .has = "mirror.io/by-a:1" AT},
@@ -232,6 +240,13 @@ static const ImageCase failing[] = {
     {"however the images are read", POLICY(IGNORES NOT_REQUIRED ATTESTORS
      CHECK("object.spec.containers.map(c, verifyImageSignatures(c.image, [attestors.a])).all(n, n > 0)")),
      POD(TWO("down", "x" AT)), "failed signature or attestation verification (no signatures found)"},
+    {"nor one that lacks only its attestation", POLICY(IGNORES ATTESTORS SBOM
+     CHECK("object.spec.containers.map(c, c.image).map(image, " SIGNED " && " ATTESTED ").all(e, e)")),
+     POD(TWO("down", "by-a" AT)), "expected one of type https://cyclonedx.org/bom)"},
+    {"nor one of which something else is unknown", POLICY(IGNORES ATTESTORS CHECK(EACH("getImageData(image).config.os == 'linux' && " SIGNED))),
+     POD(TWO("down", "opaque" AT)), NOT_FOUND("opaque" AT)},
+    {"which passes if it is signed", POLICY(IGNORES BOTH_ATTESTORS CHECK(EACH("getImageData(image).config.os == 'linux' && "
+     "(verifyImageSignatures(image, [attestors.b]) > 0 || " SIGNED ")"))), POD(TWO("down", "opaque-by-a" AT))},
     {"nor a bad payload", POLICY(IGNORES ATTESTORS SBOM CHECK(EACH(ATTESTED " && !(" PAYLOAD ")"))), POD(TWO("down", "by-a-sbom" AT)), "unsigned"},
     {"nor a later failure", POLICY(IGNORES ATTESTORS "validations: [{expression: \"" EACH(SIGNED) "\"}, {expression: 'false', message: second}]"),
      POD(ONE("down")), "second"},
@@ -285,6 +300,8 @@ static const ImageCase updating[] = {
     {"a label that brings the policy in", USUAL(IN_PROD), UPDATE(A_POD("", ONE("x")), A_POD("labels: {a: b}", ONE("x"))), NOT_FOUND("x")},
     {"a label that changes the signer", POLICY(COMPUTED("object.metadata.labels.team") VERIFIES),
      UPDATE(A_POD("labels: {team: a}", ONE("by-a")), A_POD("labels: {team: b}", ONE("by-a"))), "expected b)"},
+    {"an annotation that names another image", POLICY(ATTESTORS CHECK("[object.metadata.annotations.image].all(image, " SIGNED ")")),
+     UPDATE(A_POD("annotations: {image: x}", ""), A_POD("annotations: {image: z}", "")), NOT_FOUND("z")},
     {"a label while the registry is away", USUAL(""), UPDATE(A_POD("", ONE("down")), A_POD("labels: {a: b}", ONE("down"))), AWAY},
     {"a deletion", NAMED("p", RULE_FOR("'*'") ATTESTORS VERIFIES), "operation: DELETE, object: null, oldObject: " A_POD("", ONE("x")),
      .asks_nothing = true},

@@ -101,6 +101,7 @@ static void a_bad_setting_is_refused(void **state) {
         {"sample.text=1.10", "put it in quotes"},
         {"sample.names=[1]", "must be a pattern, or a list of them"},
         {"sample.names=", "must be a pattern, or a list of them"},
+        {"sample.names=a/*,b/*", "the glob 'a/*,b/*' matches no image"},
         {"sample.cert=ca.pem", "must be PEM text, not 'ca.pem' (for the text of a file"},
         {"sample.thing=[]", "must be an object"},
         {"sample.thing={a: ", "invalid YAML"},

@@ -5,6 +5,7 @@
 #include "cel/lib/costs.h"
 #include "data/build.h"
 #include "data/scalar/image_pattern.h"
+#include "data/scalar/image_reference.h"
 #include "policy/eval/images.h"
 #include "policy/verify_options.h"
 
@@ -16,9 +17,25 @@ static bool is_for_any_tag(Str pattern) {
            !str_has_suffix(last, STR("*"));
 }
 
+// The text that a pattern must match to except the image. It leaves out what the node does not go
+// by, since the Pod's author could write anything there.
+static Str excepted_form(Arena *arena, Str pattern, Str image) {
+    // A runtime takes this for the ID of an image that it has, from whichever registry.
+    if (str_has_prefix(image, STR("sha256:")) && !str_contains(image, STR("/")))
+        return image;
+    Str form = image_normal_form(arena, image), name, digest;
+    ImageReference parsed;
+    if (str_contains(pattern, STR("@")) || str_has_suffix(pattern, STR(":*")) ||
+        !str_cut(form, '@', &name, &digest) || !image_reference_parse(form, &parsed) ||
+        parsed.tag.len == 0)
+        return form;
+    name.len -= 1 + parsed.tag.len;
+    return str_format(arena, "%.*s@%.*s", STR_ARG(name), STR_ARG(digest));
+}
+
 // Gives a bool, or an error.
-static Value any_pattern(CelEval *eval, Value patterns, bool (*test)(Str glob, Str image),
-                         Str image) {
+static Value any_pattern(CelEval *eval, Value patterns, bool excepts, Str image) {
+    bool (*test)(Str glob, Str text) = excepts ? image_pattern_matches : image_pattern_covers;
     for (size_t i = 0; i < value_item_count(patterns); i++) {
         Str pattern = value_str(patterns.items[i]);
         Diag diag;
@@ -28,8 +45,9 @@ static Value any_pattern(CelEval *eval, Value patterns, bool (*test)(Str glob, S
             break;
         if (!image_pattern_check(pattern, &diag))
             return cel_error(eval, "%s", diag.message);
-        if (test(pattern, image) || (is_for_any_tag(pattern) &&
-                                     test(str_concat(eval->arena, pattern, STR("[:@]*")), image)))
+        Str text = excepts ? excepted_form(eval->arena, pattern, image) : image;
+        if (test(pattern, text) ||
+            (is_for_any_tag(pattern) && test(str_concat(eval->arena, pattern, STR("[:@]*")), text)))
             return value_bool(true);
     }
     return value_bool(false);
@@ -38,11 +56,10 @@ static Value any_pattern(CelEval *eval, Value patterns, bool (*test)(Str glob, S
 // The Pod's author chooses how to spell an image. So any spelling selects it, and only one excepts.
 static Value image_matches(CelEval *eval, const Value *args) {
     Str image = value_str(args[0]);
-    Value selected = any_pattern(eval, args[1], image_pattern_covers, image);
+    Value selected = any_pattern(eval, args[1], false, image);
     if (!value_is_true(selected) || value_item_count(args[2]) == 0)
         return selected;
-    Value excepted =
-        any_pattern(eval, args[2], image_pattern_matches, image_normal_form(eval->arena, image));
+    Value excepted = any_pattern(eval, args[2], true, image);
     return cel_is_error(excepted) ? excepted : value_bool(!excepted.boolean);
 }
 

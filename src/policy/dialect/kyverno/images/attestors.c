@@ -41,9 +41,16 @@ static bool check_key(Node node, Diag *diag) {
     return check_one_of(node, "data expression kms", diag);
 }
 
+// An exact value may have a pattern beside it, and then both must match.
 static bool check_identity(Node node, Diag *diag) {
-    return check_one_of(node, "subject subjectRegExp subjectExpression", diag) &&
-           check_one_of(node, "issuer issuerRegExp", diag);
+    if (count_given(node.value, "subject subjectRegExp subjectExpression") == 0)
+        return diag_fail(diag, node.key_span,
+                         "it needs `subject`, `subjectRegExp` or `subjectExpression`");
+    if (count_given(node.value, "subjectRegExp subjectExpression") > 1)
+        return diag_fail(diag, node.key_span,
+                         "it cannot have both `subjectRegExp` and `subjectExpression`");
+    return count_given(node.value, "issuer issuerRegExp") > 0 ||
+           diag_fail(diag, node.key_span, "it needs `issuer` or `issuerRegExp`");
 }
 
 static bool check_repository(Node node, Diag *diag) {

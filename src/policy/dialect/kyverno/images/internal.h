@@ -34,7 +34,7 @@ typedef struct {
     Value attestations;      // a map from each name to the item as it is written
     Value attestation_names; // CEL's `attestations`
     bool pins, needs_digest, needs_verification;
-    bool denies, reads_exceptions; // these two are about the whole document
+    bool denies, reads_exceptions, matches_new_pods; // these three are about the whole document
 } ImagePolicy;
 
 // ---- read.c ----

@@ -7,7 +7,7 @@
 // If the two differed, the Deployment would create one ReplicaSet after another.
 bool images_template_is_owned(const Evaluation *evaluation) {
     const EvalInputs *inputs = &evaluation->inputs;
-    return evaluation->matched->policy->is_copy && str_is(inputs->kind.kind, "ReplicaSet") &&
+    return str_is(inputs->kind.kind, "ReplicaSet") &&
            str_is(workload_controller_of(inputs->object).kind, "Deployment");
 }
 

@@ -124,6 +124,14 @@ static bool names_resource(const MatchRule *rule, const char *group, const char 
     return false;
 }
 
+static bool matches_new_pods(MatchRules rules) {
+    for (size_t i = 0; i < rules.len; i++)
+        if ((rules.items[i].operations & 1u << OPERATION_CREATE) &&
+            names_resource(&rules.items[i], "", "pods"))
+            return true;
+    return false;
+}
+
 typedef VEC(MatchRule) MatchRuleVec;
 
 static void add_narrowed(Arena *arena, MatchRule rule, const char *group, const char *resource,
@@ -298,6 +306,21 @@ static bool warn_of_names(PolicyReader *reader, const Policy *policy) {
     return true;
 }
 
+// Kyverno accepts such a glob, and the images that were meant then go unchecked.
+static bool warn_of_globs(PolicyReader *reader, Node entries) {
+    for (size_t i = 0; i < value_item_count(entries.value); i++) {
+        Node glob = node_field(node_at(entries, i), "glob");
+        Diag warning = {0};
+        if (value_str(glob.value).len == 0 ||
+            image_pattern_check_intent(value_str(glob.value), &warning))
+            continue;
+        diag_set(&warning, glob.span, "%s", warning.message);
+        if (!policy_warn(reader, &warning))
+            return false;
+    }
+    return true;
+}
+
 // ---- The parts ----
 
 static ImagePolicy read_details(Arena *arena, Value spec, unsigned actions) {
@@ -342,6 +365,7 @@ bool images_read(PolicyReader *reader, Node document) {
     unsigned actions = policy_read_actions(value_field(spec.value, "validationActions"));
     ImagePolicy details = read_details(reader->arena, spec.value, actions);
     MatchCriteria *match = &draft.policy.match;
+    details.matches_new_pods = matches_new_pods(match->rules);
     match->rules = with_ephemeral_containers(reader->arena, match->rules, CREATE_OR_UPDATE);
     match->excluded =
         with_ephemeral_containers(reader->arena, match->excluded, 1u << OPERATION_CREATE);
@@ -354,6 +378,7 @@ bool images_read(PolicyReader *reader, Node document) {
         return false;
     const Policy *original = &reader->policies.items[first];
     details.reads_exceptions = ((const ImagePolicy *)original->details)->reads_exceptions;
-    return warn_of_names(reader, original) && add_pinning(draft, &details) &&
+    return warn_of_globs(reader, node_field(spec, "matchImageReferences")) &&
+           warn_of_names(reader, original) && add_pinning(draft, &details) &&
            (!reader->arena->exhausted || diag_no_memory(reader->diag));
 }

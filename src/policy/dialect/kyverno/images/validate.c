@@ -24,9 +24,11 @@ static PolicyResult weightier(PolicyResult first, PolicyResult second) {
 
 // In these cases the image would be pinned if the policy were enforced on a new pod.
 static bool is_spared_pinning(const Evaluation *evaluation) {
+    const ImagePolicy *policy = evaluation->matched->policy->details;
     return evaluation->context->matcher.request->purpose == REQUEST_FOR_AUDIT ||
            evaluation->matched->policy->skips_admission ||
-           evaluation->matched->binding->warn_only || images_template_is_owned(evaluation);
+           evaluation->matched->binding->warn_only ||
+           (policy->matches_new_pods && images_template_is_owned(evaluation));
 }
 
 // An image that the preparatory part should have pinned may have a tag that cannot be resolved.
@@ -115,19 +117,19 @@ PolicyResult images_run_validations(ImageRun *run) {
 
 // ---- When the failurePolicy ignores "could not tell" ----
 
-// Takes the images for which a registry could not tell out of CEL's `images`. False if there are
-// none, or no others.
-static bool drop_unknown_images(ImageRun *run) {
+// Sets CEL's `images` to a part of `all`: the image `only`, or if that is NULL, those for which a
+// registry could tell. False if that part is empty, or is the whole.
+static bool narrow_images(ImageRun *run, Value all, const ImageRecord *only) {
     Arena *arena = run->records.arena;
     EvalInputs *inputs = &run->evaluation->inputs;
     MapBuilder lists = {.arena = arena};
     size_t kept = 0;
-    for (size_t i = 0; i < value_member_count(inputs->images); i++) {
-        Member member = inputs->images.members[i];
+    for (size_t i = 0; i < value_member_count(all); i++) {
+        Member member = all.members[i];
         ListBuilder list = {.arena = arena};
         for (size_t j = 0; j < value_item_count(member.value); j++) {
             const ImageRecord *record = image_run_record(run, value_str(member.value.items[j]));
-            if (record && record->unknown.len == 0)
+            if (only ? record == only : record && record->unknown.len == 0)
                 list_add(&list, member.value.items[j]);
         }
         kept += list.len;
@@ -146,10 +148,17 @@ static bool drop_unknown_images(ImageRun *run) {
 // an image that cannot be reached would let an unsigned one in, if the others were not judged
 // again.
 static PolicyResult judge_other_images(ImageRun *run, PolicyResult unknown) {
-    PolicyResult again = drop_unknown_images(run) ? images_run_validations(run) : unknown;
-    for (size_t i = 0; is_unknown(again) && i < run->records.len; i++) {
+    Value all = run->evaluation->inputs.images;
+    PolicyResult again = narrow_images(run, all, NULL) ? images_run_validations(run) : unknown;
+    for (size_t i = 0; i < run->records.len && !is_definite(again); i++) {
         const ImageRecord *record = image_run_record_at(run, i);
-        if (record->has_failed && !record->is_verified && record->unknown.len == 0)
+        if (!record->has_failed)
+            continue;
+        // What is unknown about an image may not be what it has failed in.
+        if (record->unknown.len > 0 && narrow_images(run, all, record))
+            again = weightier(again, images_run_validations(run));
+        // The validations do not read `images`, so nothing shows that they tolerate this failure.
+        else if (record->unknown.len == 0 && is_unknown(again))
             return images_not_verified(run, record);
     }
     return is_definite(again) ? again : weightier(unknown, images_check_required(run));
@@ -177,9 +186,18 @@ static PolicyResult judge_deletion(ImageRun *run) {
     return is_definite(result) ? result : (PolicyResult){0};
 }
 
+// A validation may take an image from a label or an annotation, and not from `images`.
+static bool has_other_image(const ImageRun *run, const ImageRun *before) {
+    for (size_t i = 0; i < run->records.len; i++)
+        if (!value_exists(map_find(&before->records, run->records.members[i].key)))
+            return true;
+    return false;
+}
+
 // The result for the object as it was before the update. It passes if the policy did not apply
-// then.
-static PolicyResult judge_old_object(const Evaluation *update) {
+// then, or was about other images.
+static PolicyResult judge_old_object(const ImageRun *updated) {
+    const Evaluation *update = updated->evaluation;
     EvalContext *context = update->context;
     const Policy *policy = update->matched->policy;
     Evaluation evaluation = {context, update->matched,
@@ -194,15 +212,15 @@ static PolicyResult judge_old_object(const Evaluation *update) {
         !cel_is_error(image_run_start(&run, &evaluation));
     PolicyResult result = applies ? judge(&run) : (PolicyResult){0};
     context->observer = observer;
-    return result;
+    return applies && has_other_image(updated, &run) ? (PolicyResult){0} : result;
 }
 
 // Labels and annotations can decide whether the policy applies, and which signer it wants. So an
 // update that changes those is let through only if the object did no better before.
-static bool was_no_better(const Evaluation *evaluation, ImageUpdate update) {
+static bool was_no_better(const ImageRun *run, ImageUpdate update) {
     if (update != UPDATE_RELABELS && update != UPDATE_WINDS_DOWN)
         return false;
-    PolicyResult before = judge_old_object(evaluation);
+    PolicyResult before = judge_old_object(run);
     return is_definite(before) || (is_unknown(before) && update == UPDATE_WINDS_DOWN);
 }
 
@@ -227,7 +245,7 @@ bool images_validate(Evaluation *evaluation) {
         return skip(evaluation, STR("the update changes no image, and starts nothing"));
     bool is_deletion = evaluation->context->matcher.request->operation == OPERATION_DELETE;
     PolicyResult result = is_deletion ? judge_deletion(&run) : judge(&run);
-    if (result.outcome != POLICY_OUTCOME_PASS && was_no_better(evaluation, update))
+    if (result.outcome != POLICY_OUTCOME_PASS && was_no_better(&run, update))
         return skip(evaluation, STR("the update changes no image, and the object failed before"));
     if (result.outcome != POLICY_OUTCOME_PASS)
         evaluation_add(evaluation, result);
