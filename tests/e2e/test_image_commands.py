@@ -4,6 +4,7 @@ import json
 import threading
 
 from support.admission import kyverno_policy
+from support.api import reference
 from support.controller import Controller, ControllerAccount
 from support.controller import rule as grant
 from support.engines import serving
@@ -127,23 +128,27 @@ def test_reports_wait_for_no_registry_and_try_again(usher, mirror, images, clust
     unsigned = mirror.copy(signed, signatures=False)
     for name, image in {"signed": signed, "unsigned": unsigned, "unknown": unknown}.items():
         cluster.api.create(pod_with(image, name=name, namespace=space))
-    held = mirror.hold("HEAD")
+    other = cluster.namespace({"like": space})
+    cluster.api.create(pod_with(mirror.push("prompt"), name="prompt", namespace=other))
+    cluster.api.patch(reference("v1", "Namespace", space), {"metadata": {"labels": {"like": space}}})
+    held = mirror.hold("HEAD /v2/(?!prompt)")
     mirror.on(rf"{unknown.path}/.*\.sig$", status(500))
     policy = signed_by(images.key, validationConfigurations=UNPINNED,
                        autogen={"podControllers": {"controllers": []}})
     rules = [*WRITE_REPORTS, *AUDIT_PODS, grant("", "namespaces", "get list watch")]
 
-    def wait_for(*wanted):
+    def wait_for(*wanted, namespace=space):
         def has_them():
-            reply = cluster.api.try_get(report_reference(account, space))
+            reply = cluster.api.try_get(report_reference(account, namespace))
             return reply.ok and findings(reply.json) == sorted(wanted)
         controller.wait_until(has_them, f"the results {wanted}")
 
     with serving(cluster, *report_crds(WGPOLICY)), ControllerAccount(cluster, rules) as account, \
         Controller(usher.folder, "--reports", *account.flags, *mirror.flags, "-p",
                    usher.write("p.yaml", policy), "--namespace-selector",
-                   f"kubernetes.io/metadata.name={space}") as controller:
+                   f"like={space}") as controller:
         held.wait_for(3)
+        wait_for("fail signed Pod/prompt", namespace=other)
         assert report_metric(controller, "report_pending_objects") == 3
         held.release()
         wait_for("error signed Pod/unknown", "fail signed Pod/unsigned")

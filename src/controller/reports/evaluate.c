@@ -74,10 +74,12 @@ void reports_evaluate(Reports *reports, AuditedKind *kind, Value object) {
     // entry.
     ScanCacheEntry *entry = scan_cache_find(&reports->cache, &kind->objects,
                                             object_namespace(object), object_name(object));
-    if (entry && fact_client_take_image_delay(facts).lacks_answer) {
-        if (entry->state == SCAN_CACHE_CURRENT)
-            scan_cache_set_state(entry, SCAN_CACHE_WAITING);
-    } else if (entry) {
+    bool is_waiting = fact_client_take_image_delay(facts).lacks_answer;
+    if (entry && is_waiting && entry->state == SCAN_CACHE_CURRENT)
+        scan_cache_set_state(entry, SCAN_CACHE_WAITING);
+    // With no earlier findings, an object that waits counts as not checked for now, because no
+    // report at all is written until every object has findings.
+    if (entry && !(is_waiting && value_exists(entry->findings))) {
         bool is_stored = !arena.exhausted &&
                          scan_cache_set_findings(&reports->cache, entry, subject, findings, reads);
         entry->read_at = read_at;
