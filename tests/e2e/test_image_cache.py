@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import signal
+import socket
 
 import pytest
 
@@ -24,6 +25,8 @@ VERIFICATIONS = "usher_image_verifications_total"
 MISSES = 'usher_image_cache_lookups_total{result="miss"}'
 # The API server would allow this long, and no test waits for it.
 PATIENT = "/validate?timeout=30s"
+# It leaves 4 MiB for the cache.
+LITTLE_MEMORY = ["--threads", 1, "--max-memory", "128Mi"]
 
 
 @pytest.fixture
@@ -55,6 +58,12 @@ def secret_for(mirror, name, namespace, password=PASSWORD):
     config = {"auths": {mirror.host: {"username": USER, "password": password}}}
     return {**reference("v1", "Secret", name, namespace), "type": "kubernetes.io/dockerconfigjson",
             "stringData": {".dockerconfigjson": json.dumps(config)}}
+
+
+def silent_hosts(stack, count):
+    """Each takes connections and never answers."""
+    listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+    return [f"127.0.0.1:{listener.getsockname()[1]}" for listener in listeners]
 
 
 def wait_for_brief_answers_to_end(server, mirror):
@@ -231,6 +240,35 @@ def test_waiting_reviews_leave_room_for_the_others(start, mirror):
         assert metrics(server)[WAITING] == 6
         held.release()
         assert all(response_of(wire)["allowed"] for wire in waiting)
+
+
+def test_many_silent_registries_make_way_for_one_that_answers(start, mirror):
+    server = start(linux_only(), flags=["--plain-http", "127.0.0.1"])
+    with contextlib.ExitStack() as stack:
+        hosts = silent_hosts(stack, 70)
+        send(stack, server, pod_review(*(f"{host}/app" for host in hosts)))
+        wait_for_metric(server, IN_FLIGHT, 64)
+        assert not refusal(server, pod_review(mirror.push()))
+        server.wait_for_log("is slow, and other registries are waiting")
+
+
+def test_the_queues_of_silent_registries_leave_room_for_another(start, mirror):
+    server = start(linux_only(), flags=["--plain-http", "127.0.0.1", *LITTLE_MEMORY])
+    with contextlib.ExitStack() as stack:
+        hosts = silent_hosts(stack, 5)
+        for batch in range(20):
+            many = pod_review(*(f"{hosts[n % 5]}/app:{batch}-{n}" for n in range(100)))
+            assert refusal(server, many, "/validate?timeout=10ms")
+        assert not refusal(server, pod_review(mirror.push()))
+        assert metrics(server)["usher_image_fetches_queued"] < 1900
+
+
+def test_a_review_cannot_keep_answers_without_limit(start, mirror):
+    server = start(linux_only(), flags=LITTLE_MEMORY)
+    config = {"os": "linux", "filler": "x" * 200_000}
+    large = [mirror.push(config=config).pinned for _ in range(100)]
+    assert "need too much memory" in refusal(server, pod_review(*large))
+    wait_until(lambda: not refusal(server, pod_review(*large[-3:])), "the memory to be free")
 
 
 def test_it_stops_with_fetches_in_flight(start, mirror):

@@ -33,6 +33,10 @@ ImageResult *image_result_of_error(ImageKeep keep, uint64_t fetched_at, Fact fac
     return image_result_retain(&no_memory);
 }
 
+size_t image_result_size(const ImageResult *result) {
+    return result ? sizeof *result + result->arena.reserved : 0;
+}
+
 ImageResult *image_result_retain(ImageResult *result) {
     if (result)
         atomic_fetch_add(&result->references, 1);
@@ -82,13 +86,9 @@ static bool is_valid(const ImageCache *cache, const ImageSlot *slot, ImageTime n
              has_passed(slot->used_at, lifetime->idle_ms, now));
 }
 
-static size_t size_of(const ImageResult *result) {
-    return result ? sizeof *result + result->arena.reserved : 0;
-}
-
 static void set_slot(ImageCache *cache, ImageSlot *slot, ImageSlot content) {
-    cache->bytes += size_of(image_result_retain(content.result));
-    cache->bytes -= size_of(slot->result);
+    cache->bytes += image_result_size(image_result_retain(content.result));
+    cache->bytes -= image_result_size(slot->result);
     image_result_release(slot->result);
     *slot = content;
 }
@@ -160,7 +160,7 @@ static bool is_failure(const ImageCache *cache, const ImageEntry *entry, const I
 
 static void put(ImageCache *cache, const Sha256 *key, ImageResult *result, bool holds,
                 ImageTime now) {
-    bool fits = size_of(result) + sizeof(ImageEntry) <= cache->max_bytes;
+    bool fits = image_result_size(result) + sizeof(ImageEntry) <= cache->max_bytes;
     ImageEntry *entry = fits ? add_entry(cache, key) : find_entry(cache, key);
     if (!entry)
         return;

@@ -23,6 +23,7 @@ typedef enum {
 // The outcome of one fetch or verification. It is immutable once it is shared.
 typedef struct {
     atomic_size_t references;
+    atomic_size_t answered_asks; // those of reviews that have not ended
     Arena arena;
     ImageKeep keep;
     Fact fact;
@@ -50,7 +51,8 @@ static inline bool image_result_is_unshared(const ImageResult *result) {
     return atomic_load(&result->references) == 1;
 }
 
-// These two are safe on any thread, and allow NULL.
+// These three are safe on any thread, and allow NULL.
+size_t image_result_size(const ImageResult *result);
 ImageResult *image_result_retain(ImageResult *result);
 void image_result_release(ImageResult *result);
 

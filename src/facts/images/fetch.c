@@ -12,8 +12,11 @@
 #define MAX_RUNNING_FOR_HOST 8
 #define MAX_RUNNING_SHARED 32
 #define MAX_RUNNING 64
+// At MAX_RUNNING, a fetch that has run this long has to make way for a host that has none.
+#define PROTECTED_MS 2000
 #define MAX_QUEUED_FOR_HOST 1024
-#define MAX_QUEUED 4096
+// Each fetch counts as at least this part of the memory for waiting.
+#define MAX_FETCHES 4096
 
 // For all the requests of one fetch.
 #define FETCH_TIMEOUT_MS 60000
@@ -35,6 +38,7 @@ typedef struct {
     ListLink link;
     ListLink running, queued;
     size_t running_count, queued_count;
+    size_t waiting_size; // of its fetches' queries and waiters
     uint64_t answered_at;
     size_t name_len;
     char name[]; // empty for the API server
@@ -60,7 +64,8 @@ struct ImageFetcher {
     ImageTransferPool pool;
     ListLink hosts; // the one that has gone longest without starting a fetch comes first
     ImageFetchCounts counts;
-    bool has_news; // a fetch has been queued, or is done
+    size_t waiting_size; // of all the hosts
+    bool has_news;       // a fetch has been queued, or is done
     uint64_t next_log_at;
 };
 
@@ -84,11 +89,35 @@ static ImageResult *failure(const char *format, ...) {
     return result;
 }
 
+static ImageResult *overload(const FetchHost *host) {
+    ImageResult *refusal = failure("too many fetches are waiting for %.*s",
+                                   STR_ARG(host->name_len ? name_of(host) : STR("the API server")));
+    if (image_result_is_unshared(refusal))
+        refusal->is_overload = true;
+    return refusal;
+}
+
+static size_t query_size(const SharedFetch *fetch) {
+    return size_max(sizeof *fetch + fetch->arena.reserved,
+                    fetch->fetcher->options.memory / MAX_FETCHES);
+}
+
+static void add_waiting(const SharedFetch *fetch, size_t size) {
+    fetch->host->waiting_size += size;
+    fetch->fetcher->waiting_size += size;
+}
+
+static void remove_waiting(const SharedFetch *fetch, size_t size) {
+    fetch->host->waiting_size -= size;
+    fetch->fetcher->waiting_size -= size;
+}
+
 // ---- Ending ----
 
-static void end_wait(ListLink *link, ImageResult *result) {
+static void end_wait(const SharedFetch *fetch, ListLink *link, ImageResult *result) {
     ImageWaiter *waiter = LINKED_LIST_ITEM(link, ImageWaiter, link);
     linked_list_remove(link);
+    remove_waiting(fetch, waiter->size);
     waiter->done(waiter, result);
 }
 
@@ -118,7 +147,7 @@ static void record(ImageFetcher *fetcher, const SharedFetch *fetch, ImageResult 
         log_str("registry", name_of(fetch->host)), log_str("error", error));
 }
 
-// `result` is borrowed, and is NULL when the fetcher closes. A waiter may queue further fetches.
+// `result` is borrowed, and is NULL if the fetch is given up. A waiter may queue further fetches.
 static void end_fetch(SharedFetch *fetch, ImageResult *result) {
     ImageFetcher *fetcher = fetch->fetcher;
     linked_list_remove(&fetch->link);
@@ -129,7 +158,8 @@ static void end_fetch(SharedFetch *fetch, ImageResult *result) {
     if (result)
         record(fetcher, fetch, result);
     while (!linked_list_is_empty(&fetch->waiters))
-        end_wait(fetch->waiters.next, result);
+        end_wait(fetch, fetch->waiters.next, result);
+    remove_waiting(fetch, query_size(fetch));
     free_fetch(fetch);
 }
 
@@ -235,7 +265,31 @@ static void limit_memory(ImageFetcher *fetcher) {
                                      fetcher->options.memory, STR_ARG(name_of(largest->host))));
 }
 
-// Fetches start and end only here, so never inside a client's callback.
+// Ends the newest wait for the host's newest fetch, and that fetch too if nobody else waits for it.
+static void refuse_newest(FetchHost *host) {
+    SharedFetch *fetch = FETCH_AT((host->queued_count ? &host->queued : &host->running)->previous);
+    if (!linked_list_is_empty(&fetch->waiters)) {
+        ImageResult *refusal = overload(host);
+        end_wait(fetch, fetch->waiters.previous, refusal);
+        image_result_release(refusal);
+    }
+    if (linked_list_is_empty(&fetch->waiters))
+        end_fetch(fetch, NULL);
+}
+
+// The host that takes the most loses first, so that slow registries cannot crowd out the others. A
+// command needs no limit, since it asks about one page of objects at most.
+static void limit_waiting(ImageFetcher *fetcher) {
+    while (!fetcher->options.is_command && fetcher->waiting_size > fetcher->options.memory) {
+        FetchHost *largest = HOST_AT(fetcher->hosts.next);
+        for (ListLink *link = fetcher->hosts.next; link != &fetcher->hosts; link = link->next)
+            if (HOST_AT(link)->waiting_size >= largest->waiting_size)
+                largest = HOST_AT(link);
+        refuse_newest(largest);
+    }
+}
+
+// Fetches never start or end inside a client's callback, but only here and at the tick.
 static void on_before_poll(uv_prepare_t *handle) {
     ImageFetcher *fetcher = handle->data;
     bool had_news = false;
@@ -246,6 +300,7 @@ static void on_before_poll(uv_prepare_t *handle) {
             run_round(fetcher);
         }
         limit_memory(fetcher);
+        limit_waiting(fetcher);
     } while (fetcher->has_news);
     if (had_news)
         fetcher->options.on_counts(fetcher->options.data, &fetcher->counts);
@@ -260,7 +315,7 @@ static void drop_unneeded_waiters(SharedFetch *fetch) {
         next = link->next;
         ImageWaiter *waiter = LINKED_LIST_ITEM(link, ImageWaiter, link);
         if (++count > KEPT_WAITERS && !waiter->is_needed(waiter))
-            end_wait(link, NULL);
+            end_wait(fetch, link, NULL);
     }
 }
 
@@ -277,6 +332,34 @@ static void check_fetches(ListLink *fetches, uint64_t now) {
     }
 }
 
+// NULL if no fetch from a registry is under way.
+static SharedFetch *find_oldest(const ImageFetcher *fetcher) {
+    SharedFetch *oldest = NULL;
+    for (ListLink *link = fetcher->hosts.next; link != &fetcher->hosts; link = link->next) {
+        const FetchHost *host = HOST_AT(link);
+        SharedFetch *first = host->running_count ? FETCH_AT(host->running.next) : NULL;
+        if (first && !first->is_done && host->name_len > 0 &&
+            (!oldest || first->started_at < oldest->started_at))
+            oldest = first;
+    }
+    return oldest;
+}
+
+// One pod can name more hosts than MAX_RUNNING. If none of them answers, every other registry would
+// have to wait for their timeouts.
+static void make_way_for_idle_hosts(ImageFetcher *fetcher, uint64_t now) {
+    size_t idle_count = 0;
+    for (ListLink *link = fetcher->hosts.next; link != &fetcher->hosts; link = link->next)
+        idle_count += HOST_AT(link)->running_count == 0 && HOST_AT(link)->queued_count > 0;
+    while (fetcher->counts.running + idle_count > MAX_RUNNING) {
+        SharedFetch *oldest = find_oldest(fetcher);
+        if (!oldest || now < oldest->started_at + PROTECTED_MS)
+            return;
+        end_running(oldest, failure("the registry %.*s is slow, and other registries are waiting",
+                                    STR_ARG(name_of(oldest->host))));
+    }
+}
+
 static void on_tick(uv_timer_t *timer) {
     ImageFetcher *fetcher = timer->data;
     uint64_t now = clock_monotonic_millis();
@@ -284,6 +367,8 @@ static void on_tick(uv_timer_t *timer) {
         check_fetches(&HOST_AT(link)->running, now);
         check_fetches(&HOST_AT(link)->queued, now);
     }
+    if (!fetcher->options.is_command)
+        make_way_for_idle_hosts(fetcher, now);
     image_transfer_pool_trim(&fetcher->pool);
 }
 
@@ -302,7 +387,7 @@ static FetchHost *find_host(ImageFetcher *fetcher, Str name) {
     linked_list_init(&host->link);
     linked_list_init(&host->running);
     linked_list_init(&host->queued);
-    linked_list_append(&fetcher->hosts, &host->link);
+    linked_list_append(fetcher->hosts.next, &host->link); // which makes it the first
     fetcher->has_news = true;
     return host;
 }
@@ -332,20 +417,9 @@ static SharedFetch *queue_fetch(ImageFetcher *fetcher, FetchHost *host, const Im
     linked_list_append(&host->queued, &fetch->link);
     host->queued_count++;
     fetcher->counts.queued++;
+    add_waiting(fetch, query_size(fetch));
     fetcher->has_news = true;
     return fetch;
-}
-
-// NULL if there is room. A command needs no limit, since it asks about one page of objects at most.
-static ImageResult *refuse_if_full(const ImageFetcher *fetcher, const FetchHost *host) {
-    if (fetcher->options.is_command ||
-        (host->queued_count < MAX_QUEUED_FOR_HOST && fetcher->counts.queued < MAX_QUEUED))
-        return NULL;
-    ImageResult *refusal = failure("too many fetches are waiting for %.*s",
-                                   STR_ARG(host->name_len ? name_of(host) : STR("the API server")));
-    if (image_result_is_unshared(refusal))
-        refusal->is_overload = true;
-    return refusal;
 }
 
 ImageResult *image_fetcher_wait(ImageFetcher *fetcher, const ImageQuery *query,
@@ -356,12 +430,12 @@ ImageResult *image_fetcher_wait(ImageFetcher *fetcher, const ImageQuery *query,
         return failure("the memory limit was reached");
     SharedFetch *fetch = find_fetch(&host->running, &key);
     fetch = fetch ? fetch : find_fetch(&host->queued, &key);
-    ImageResult *refusal = fetch ? NULL : refuse_if_full(fetcher, host);
-    if (refusal)
-        return refusal;
+    if (!fetch && !fetcher->options.is_command && host->queued_count >= MAX_QUEUED_FOR_HOST)
+        return overload(host);
     if (!fetch && !(fetch = queue_fetch(fetcher, host, query, &key)))
         return failure("the memory limit was reached");
     linked_list_append(&fetch->waiters, &waiter->link);
+    add_waiting(fetch, waiter->size);
     return NULL;
 }
 

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     const KubeConfig *cluster; // needed only for Secrets
     bool is_command; // so a person has the permissions, and reads the errors: none is logged
-    size_t memory;   // for all fetches together
+    size_t memory;   // for all running fetches together, and again for all that waits for one
 
     // Is given each result before its waiters are.
     void (*on_fetched)(void *data, const Sha256 *key, ImageResult *result);
@@ -34,6 +34,7 @@ struct ImageWaiter {
     // The result is borrowed. It is NULL if the fetcher is closing, or the waiter was not needed.
     void (*done)(ImageWaiter *waiter, ImageResult *result);
     bool (*is_needed)(ImageWaiter *waiter);
+    size_t size; // the memory that the wait keeps in use
 };
 
 typedef struct ImageFetcher ImageFetcher;
@@ -45,6 +46,7 @@ MUST_USE ImageFetcher *image_fetcher_open(uv_loop_t *loop, const ImageFetcherOpt
 void image_fetcher_close(ImageFetcher *fetcher);
 
 // Copies the query, which must have no signer and need no digest. Returns NULL if the wait has
-// begun, and otherwise a failure, which the caller must release.
+// begun, and otherwise a failure, which the caller must release. If room is needed for other hosts,
+// the wait may end with a failure that `is_overload`.
 MUST_USE ImageResult *image_fetcher_wait(ImageFetcher *fetcher, const ImageQuery *query,
                                          ImageWaiter *waiter);

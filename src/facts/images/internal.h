@@ -15,12 +15,14 @@ typedef struct {
 struct ImageResolver {
     ImageResolverOptions options;
     KubeConfig cluster;
+    atomic_size_t answer_size; // of the results that reviews keep, each counted once
 
     uv_mutex_t lock; // guards the following members, and the links between asks and tasks
     SharedImageSettings *settings;
     ImageCache cache;
     ImageCounts counts;
     ListLink inbox; // the tasks that the thread has not seen
+    size_t inbox_size;
     bool is_running, is_stopping;
 
     // Once it runs, only the resolver's thread uses these, but for the signalling of `wakeup`.
@@ -33,8 +35,9 @@ struct ImageResolver {
 
 ImageTime image_time_now(void);
 
-// Call it with the lock held. Starts the thread if need be, and returns false if that fails.
-MUST_USE bool image_resolver_post(ImageResolver *resolver, ListLink *task);
+// Call it with the lock held. Starts the thread if need be. False if that fails, or if the thread
+// is too far behind.
+MUST_USE bool image_resolver_post(ImageResolver *resolver, ImageWaiter *task);
 
 // ---- Reviews ----
 
@@ -59,7 +62,8 @@ typedef struct ImageAsk {
     atomic_bool is_answered; // until then, the members below need the lock
     ImageTask *task;         // NULL once it is answered
     ImageOutcome outcome;
-    bool was_slow; // asking again could make a retry late as well
+    bool was_slow;   // asking again could make a retry late as well
+    bool was_missed; // by an overdue run; only the review's thread uses this
 } ImageAsk;
 
 struct ImageReview {
@@ -70,6 +74,7 @@ struct ImageReview {
     MapBuilder digests; // what each reference with a tag stands for
     ImageAsk *newest_ask;
     bool needs_recent;
+    bool has_missed; // some answer, in an overdue run
 
     // These two need the lock. The waker is called when the count falls to 0.
     Waker waker;
@@ -85,6 +90,9 @@ typedef struct {
     // An earlier result, if that was old and `fact` is about the attempt to fetch it again.
     const ImageResult *old;
 } ImageFinding;
+
+// Publishes ask->outcome, or a failure if the reviews keep too much memory already.
+void image_ask_finish(ImageAsk *ask);
 
 // Makes the view's review if it has none yet. NULL if memory has run out.
 MUST_USE ImageReview *image_view_review(ImageView *view);
@@ -107,7 +115,7 @@ MUST_USE ImageTask *image_task_new(ImageResolver *resolver, const ImageQuery *qu
                                    bool needs_recent);
 
 // With the lock held. The answer goes into `ask`, unless that is NULL. False, with the task freed,
-// if there is no thread for it.
+// if the thread cannot take it.
 MUST_USE bool image_task_post(ImageTask *task, ImageAsk *ask);
 
 // With the lock held. The task goes on, and its results are held for a retry.

@@ -53,6 +53,7 @@ static void on_wakeup(uv_async_t *wakeup) {
     linked_list_init(&tasks);
     uv_mutex_lock(&resolver->lock);
     linked_list_append_all(&tasks, &resolver->inbox);
+    resolver->inbox_size = 0;
     bool is_stopping = resolver->is_stopping;
     uv_mutex_unlock(&resolver->lock);
     while (!linked_list_is_empty(&tasks))
@@ -100,10 +101,14 @@ static bool start_thread(ImageResolver *resolver) {
     return false;
 }
 
-bool image_resolver_post(ImageResolver *resolver, ListLink *task) {
+bool image_resolver_post(ImageResolver *resolver, ImageWaiter *task) {
+    if (resolver->options.use != IMAGES_FOR_COMMAND &&
+        resolver->inbox_size + task->size > resolver->options.memory)
+        return false;
     if (!resolver->is_running && !(resolver->is_running = start_thread(resolver)))
         return false;
-    linked_list_append(&resolver->inbox, task);
+    linked_list_append(&resolver->inbox, &task->link);
+    resolver->inbox_size += task->size;
     uv_async_send(&resolver->wakeup);
     return true;
 }

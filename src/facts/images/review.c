@@ -4,6 +4,44 @@
 #include <stdlib.h>
 
 #define MAX_REVIEW_MEMORY (64 * MIB)
+// A review keeps its answers even if the cache forgets them, and a registry chooses their size. So
+// all reviews together may keep only this many times the cache's memory. Large answers reach their
+// limit first, and so leave room for the ordinary ones.
+#define LARGE_ANSWER_SIZE (256 * KIB)
+#define LARGE_ANSWER_FACTOR 2
+#define ANSWER_FACTOR 3
+
+// ---- The memory of answers ----
+
+// False if the result is one too many. It is counted all the same.
+static bool count_answer(ImageResolver *resolver, ImageResult *result) {
+    if (!result || atomic_fetch_add(&result->answered_asks, 1) > 0)
+        return true;
+    size_t size = image_result_size(result);
+    size_t total = atomic_fetch_add(&resolver->answer_size, size) + size;
+    size_t factor = size > LARGE_ANSWER_SIZE ? LARGE_ANSWER_FACTOR : ANSWER_FACTOR;
+    return resolver->options.use == IMAGES_FOR_COMMAND || result->fact.state != FACT_KNOWN ||
+           total <= factor * resolver->options.memory;
+}
+
+static void release_answer(ImageResolver *resolver, ImageResult *result) {
+    if (result && atomic_fetch_sub(&result->answered_asks, 1) == 1)
+        atomic_fetch_sub(&resolver->answer_size, image_result_size(result));
+    image_result_release(result);
+}
+
+void image_ask_finish(ImageAsk *ask) {
+    ImageResolver *resolver = ask->review->resolver;
+    ImageResult **result = &ask->outcome.last.result;
+    while (!count_answer(resolver, *result)) {
+        release_answer(resolver, *result);
+        *result = image_result_of_error(
+            IMAGE_KEEP_FAILURE, image_time_now().millis,
+            (Fact){FACT_FAILED, STR("the images of the reviews in progress need too much memory")});
+        ask->outcome.is_old = false;
+    }
+    atomic_store(&ask->is_answered, true);
+}
 
 // ---- The review ----
 
@@ -47,11 +85,12 @@ static void leave_answers(ImageReview *review) {
     ImageResolver *resolver = review->resolver;
     ImageTime now = image_time_now();
     uv_mutex_lock(&resolver->lock);
+    bool is_late = review->has_missed || review->open_tasks > 0;
     for (ImageAsk *ask = review->newest_ask; ask; ask = ask->older) {
         const ImageStep *tag = ask->outcome.tag.result ? &ask->outcome.tag : &ask->outcome.last;
         if (ask->task)
             image_task_abandon(ask->task);
-        else if (ask->was_slow && review->open_tasks > 0)
+        else if (ask->was_missed || (ask->was_slow && is_late))
             image_outcome_hold(resolver, &ask->outcome);
         else if (tag->result && tag->result->keep == IMAGE_KEEP_TAG)
             image_cache_touch(&resolver->cache, &tag->key, tag->result, now);
@@ -67,7 +106,7 @@ void image_review_end(ImageReview **place) {
     leave_answers(review);
     for (ImageAsk *ask = review->newest_ask; ask; ask = ask->older) {
         image_result_release(ask->outcome.tag.result);
-        image_result_release(ask->outcome.last.result);
+        release_answer(review->resolver, ask->outcome.last.result);
     }
     shared_image_settings_release(review->settings);
     arena_free(&review->arena);
@@ -159,7 +198,7 @@ static void start_ask(ImageView *view, ImageAsk *ask, const ImageQuery *query, b
         outcome->last.result = image_result_of_error(
             IMAGE_KEEP_FAILURE, now.millis,
             (Fact){FACT_FAILED, STR("there is no memory or no thread for asking a registry")});
-    atomic_store(&ask->is_answered, true);
+    image_ask_finish(ask);
 }
 
 // The review's asks are found by the query's key and `needs_recent`.
@@ -209,11 +248,13 @@ static Str describe_delay(Arena *arena, const ImageQuery *query) {
 }
 
 static ImageFinding read_ask(ImageView *view, Arena *arena, const ImageQuery *query,
-                             const ImageAsk *ask) {
+                             ImageAsk *ask) {
     if (!ask)
         return (ImageFinding){{FACT_FAILED, STR("the memory limit was reached")}};
     if (!atomic_load(&ask->is_answered)) {
         view->lacks_answer = true;
+        ask->was_missed |= view->caller->is_overdue;
+        ask->review->has_missed |= view->caller->is_overdue;
         view->caller->pending = !view->caller->is_overdue;
         return (ImageFinding){{FACT_FAILED, describe_delay(arena, query)}, .is_open = true};
     }
@@ -229,7 +270,7 @@ ImageFinding image_view_find(ImageView *view, Arena *arena, const ImageQuery *qu
         return (ImageFinding){
             {FACT_MISSING, str_format(arena, "the policies ask more than %d questions about images",
                                       IMAGE_MAX_QUERIES_PER_RUN)}};
-    const ImageAsk *ask = find_or_start_ask(view, query, false);
+    ImageAsk *ask = find_or_start_ask(view, query, false);
     ImageFinding first = read_ask(view, arena, query, ask);
     if (!ask || first.is_open || !ask->outcome.is_old)
         return first;

@@ -59,7 +59,7 @@ static void finish(ImageTask *task) {
         ask->outcome = task->outcome;
         ask->was_slow |= clock_monotonic_millis() - task->posted_at >= SLOW_ANSWER_MS;
         task->outcome = (ImageOutcome){0};
-        atomic_store(&ask->is_answered, true);
+        image_ask_finish(ask);
         if (--review->open_tasks == 0)
             review->waker.wake(review->waker.target, review->waker.id);
     } else if (task->is_abandoned) {
@@ -160,7 +160,8 @@ static ImageHit find_or_verify(ImageTask *task, ImageResult *fetched) {
     Sha256 key = image_query_key(&task->query);
     ImageTime now = image_time_now();
     uv_mutex_lock(&resolver->lock);
-    image_cache_store(&resolver->cache, &key, hit.result, now);
+    if (!hit.result->is_overload)
+        image_cache_store(&resolver->cache, &key, hit.result, now);
     resolver->counts.verifications += hit.result->checks.len > 0;
     uv_mutex_unlock(&resolver->lock);
     image_result_release(signatures.result);
@@ -227,14 +228,16 @@ ImageTask *image_task_new(ImageResolver *resolver, const ImageQuery *query, Imag
                         .posted_at = clock_monotonic_millis()};
     linked_list_init(&task->waiter.link);
     shared_image_settings_retain(query->settings);
-    if (image_query_copy(&task->arena, query, &task->query))
-        return task;
-    free_task(task);
-    return NULL;
+    if (!image_query_copy(&task->arena, query, &task->query)) {
+        free_task(task);
+        return NULL;
+    }
+    task->waiter.size = sizeof *task + task->arena.reserved;
+    return task;
 }
 
 bool image_task_post(ImageTask *task, ImageAsk *ask) {
-    if (!image_resolver_post(task->resolver, &task->waiter.link)) {
+    if (!image_resolver_post(task->resolver, &task->waiter)) {
         free_task(task);
         return false;
     }
