@@ -80,9 +80,10 @@ static void note_event(const MemberRun *run, ExplainStep *step, const PolicyEven
         skip_step(step, "matchConditions", event->error);
     } else if (event->type == POLICY_EVENT_IMAGE && event->outcome == POLICY_OUTCOME_PASS &&
                !redact_may_see_secrets(policy, event->matcher->request->kind)) {
-        walk_note(run->walk, &step->notes,
-                  str_format(arena, "the image %.*s is %.*s", STR_ARG(event->image),
-                             STR_ARG(event->error)));
+        // A variable is evaluated again for a messageExpression.
+        str_vec_add_unique(arena, &step->notes,
+                           str_format(arena, "the image %.*s is %.*s", STR_ARG(event->image),
+                                      STR_ARG(event->error)));
     } else if (event->type == POLICY_EVENT_EXCEPTION && event->binding) {
         const PolicyException *exception = event->binding->exceptions.items[event->index];
         if (event->outcome != POLICY_OUTCOME_PASS)
