@@ -9,10 +9,10 @@ import socket
 import pytest
 
 from support.admission import in_force
-from support.api import reference
 from support.controller import ControllerAccount
 from support.controller import rule as grant
-from support.image_policies import PODS, UNPINNED, linux_only, pod_review, pod_with, signed_by
+from support.image_policies import (PODS, UNPINNED, linux_only, pod_review, pod_with, secret_for,
+                                    signed_by)
 from support.images import PASSWORD, USER
 from support.mock_registry import basic, status
 from support.system import unique_name, wait_until
@@ -52,12 +52,6 @@ def response_of(wire):
     reply = wire.reply()
     assert reply.status == 200 and "Connection" not in reply.headers, reply.text
     return reply.json["response"]
-
-
-def secret_for(mirror, name, namespace, password=PASSWORD):
-    config = {"auths": {mirror.host: {"username": USER, "password": password}}}
-    return {**reference("v1", "Secret", name, namespace), "type": "kubernetes.io/dockerconfigjson",
-            "stringData": {".dockerconfigjson": json.dumps(config)}}
 
 
 def silent_hosts(stack, count):

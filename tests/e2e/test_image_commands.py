@@ -3,7 +3,9 @@
 import json
 import threading
 
-from support.admission import kyverno_policy
+import pytest
+
+from support.admission import kyverno_policy, validating_policy
 from support.api import reference
 from support.controller import Controller, ControllerAccount
 from support.controller import rule as grant
@@ -35,6 +37,16 @@ def test_check_asks_only_when_online_and_a_context_comes_first(usher, mirror):
     results = usher.check("--online", *flags, pods)
     assert [each["allowed"] for each in results] == [True, False, False]
     assert len(mirror.paths()) == len(set(mirror.paths()))
+
+
+@pytest.mark.parametrize("failure_policy, exit_status", [("Fail", 1), ("Ignore", 0)])
+def test_check_says_when_a_registry_could_not_tell(usher, mirror, failure_policy, exit_status):
+    mirror.on("", status(500))
+    asks = [{"expression": "usher.imageDigest(object.spec.containers[0].image) != ''"}]
+    policy = validating_policy("digest", PODS, validations=asks, failurePolicy=failure_policy)
+    assert "answered 500" in usher.run(
+        "check", "--online", *mirror.flags, "-p", usher.write("p.yaml", *policy), "-",
+        stdin=pod_with(mirror.push()), status=exit_status).stdout
 
 
 def test_check_fetches_the_images_of_an_object_side_by_side(usher, mirror, images):
@@ -130,7 +142,8 @@ def test_reports_wait_for_no_registry_and_try_again(usher, mirror, images, clust
         cluster.api.create(pod_with(image, name=name, namespace=space))
     other = cluster.namespace({"like": space})
     cluster.api.create(pod_with(mirror.push("prompt"), name="prompt", namespace=other))
-    cluster.api.patch(reference("v1", "Namespace", space), {"metadata": {"labels": {"like": space}}})
+    cluster.api.patch(reference("v1", "Namespace", space),
+                      {"metadata": {"labels": {"like": space}}})
     held = mirror.hold("HEAD /v2/(?!prompt)")
     mirror.on(rf"{unknown.path}/.*\.sig$", status(500))
     policy = signed_by(images.key, validationConfigurations=UNPINNED,

@@ -7,19 +7,12 @@ import pytest
 import yaml
 
 from support.api import succeeded
-from support.image_policies import pod_review, pod_with
+from support.image_policies import pod_review, pod_with, verifying
 from support.images import LAYOUTS, PREDICATE_TYPE
 from support.mock_registry import MockRegistry
 from support.replicas import LABEL, Site
 from support.system import unique_name, wait_until
 from support.usher import Usher
-
-
-def verifying(images, registry=None):
-    host = (registry or images.registry).host
-    return ["--pack", "verify-images", f"--set=verify-images.images={host}/*",
-            f"--set=verify-images.key={images.key.read_text()}",
-            "--set=verify-images.ignoreTlog=true"]
 
 
 def pod(image, namespace="default", **spec):

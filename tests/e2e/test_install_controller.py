@@ -9,8 +9,11 @@ from support.admission import (CONFIG_MAPS, apply_configuration, kyverno_policy,
                                rule)
 from support.api import reference
 from support.engines import engine_crds, engine_webhooks, install_crds
+from support.image_policies import pod_with, secret_for, verifying
 from support.installer import stamp_policy, wait_until_gone
 from support.kubelet import IMAGE
+from support.mock_registry import MockRegistry
+from support.network import NODE
 from support.releases import RELEASES, Release
 from support.system import wait_until
 from support.usher import Usher
@@ -219,3 +222,24 @@ def test_what_an_install_must_not_take_away(here):
     assert "its name is the controller's" in here.install(*flags, status=2).stderr
     without_controller = here.install("--pack=argo-ttl", "--dry-run").stdout
     assert "add        MutatingAdmissionPolicy 'stamp'" in without_controller
+
+
+def test_the_server_the_controller_and_explain_all_reach_a_private_registry(here, usher, images):
+    api, network, team = here.api, here.cluster.network, here.cluster.namespace()
+    with MockRegistry(usher.folder, images.registry, tls=True, names=[NODE],
+                      auth="bearer").move_into(network, NODE) as private:
+        signed, unsigned = private.copy(images.signed("bundle")), private.push()
+        wait_until(lambda: api.try_create(pod_with(unsigned, name="old", namespace=team)).ok,
+                   "the namespace's ServiceAccount")
+        api.create(reference("v1", "Namespace", here.namespace))
+        api.create(secret_for(private, "pull", here.namespace))
+        here.install(*verifying(images, private), *private.flags, "--registry-secret", "pull",
+                     "--reports")
+        pod = pod_with(signed, namespace=team)
+        assert signed.pinned in api.dry_run(pod).text
+        assert "no signatures found" in api.dry_run(pod_with(unsigned, namespace=team)).message
+        (result,) = api.get(wait_for_report(here, team))["results"]
+        assert "no signatures found" in result["message"]
+        explained = Usher(usher.folder, prefix=network.enter).run(
+            "explain", "--kubeconfig", here.cluster.kubeconfig, "-", stdin=pod).stdout
+        assert explained.count("is signed by the key") == 1

@@ -1,6 +1,10 @@
 """Small policies that ask registries, and the reviews of pods for them."""
 
+import json
+
 from support.admission import kyverno_policy, rule
+from support.api import reference
+from support.images import PASSWORD, USER
 from support.usher import review_of
 
 PODS = [rule("", "v1", "pods")]
@@ -17,6 +21,12 @@ def pod_with(*images, name="web", namespace="default", secrets=(), **labels):
 
 def pod_review(*images, **options):
     return review_of(pod_with(*images, **options))
+
+
+def secret_for(mirror, name, namespace, password=PASSWORD):
+    config = {"auths": {mirror.host: {"username": USER, "password": password}}}
+    return {**reference("v1", "Secret", name, namespace), "type": "kubernetes.io/dockerconfigjson",
+            "stringData": {".dockerconfigjson": json.dumps(config)}}
 
 
 def linux_only(name="linux", **spec):
@@ -37,3 +47,11 @@ def signed_by(*key_files, name="signed", namespace=None, **spec):
              "message": "not signed"}
     return kyverno_policy("ImageValidating", name, PODS, namespace,
                           **{"attestors": attestors, "validations": [check], **spec})
+
+
+def verifying(images, registry=None):
+    """The flags for the pack verify-images."""
+    host = (registry or images.registry).host
+    return ["--pack", "verify-images", f"--set=verify-images.images={host}/*",
+            f"--set=verify-images.key={images.key.read_text()}",
+            "--set=verify-images.ignoreTlog=true"]

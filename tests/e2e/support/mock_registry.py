@@ -136,6 +136,16 @@ class MockRegistry(Listener, RegistryContent):
             hold.release()
         super().__exit__(*error)
 
+    def move_into(self, network, address):
+        """Listens in a support.network.Network instead. Call it before the `with`."""
+        self.socket.close()
+        self.socket = network.socket()
+        self.socket.bind((address, self.port))
+        self.socket.listen()
+        self.url = self.url.replace(self.host, f"{address}:{self.port}")
+        self.host, self.realm = f"{address}:{self.port}", f"{self.url}/token"
+        return self
+
     def view(self, image):
         """An image of `upstream`, as this mock serves it."""
         return replace(image, registry=self)
