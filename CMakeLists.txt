@@ -29,9 +29,14 @@ file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
   deploy/chart/values.yaml deploy/chart/objects/*.yaml)
 embed_files("${PROJECT_BINARY_DIR}/embedded_files.c" ${embedded})
 
-# These layers run once or wait for a cluster, so their size matters more than their speed.
+# This code runs once, or leaves the work to a server, to OpenSSL or to CEL. So its size matters more
+# than its speed.
+set(cold_folders audit cel/lib/kyverno cli controller doctor explain install kube oci offline/lint
+  policy/convert policy/dialect/gatekeeper policy/dialect/kyverno policy/pack policy/trace
+  policy_test probe report rollout scan signature source)
+list(JOIN cold_folders "|" cold_folders)
 set(cold_sources ${sources})
-list(FILTER cold_sources INCLUDE REGEX "/src/(audit|cli|controller|doctor|explain|install|policy_test|probe|rollout)/")
+list(FILTER cold_sources INCLUDE REGEX "/src/(${cold_folders})/")
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 add_library(usher_core STATIC ${sources} "${PROJECT_BINARY_DIR}/embedded_files.c")

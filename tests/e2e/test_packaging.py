@@ -207,9 +207,11 @@ def test_the_image_has_the_licence_of_all_that_it_holds(rootfs):
     packages = re.findall(r"^(\S+): ", (doc / "usher/PACKAGES").read_text(), re.MULTILINE)
     assert {"libc6-dev", "libssl-dev", "libuv1-dev", "libre2-dev", "libyaml-dev", "zlib1g-dev",
             "tzdata", "ca-certificates"} <= set(packages)
-    assert all((doc / package / "copyright").stat().st_size for package in packages)
+    for path in ("common-licenses/LGPL-2.1", *(f"doc/{name}/copyright" for name in packages)):
+        plain, packed = (rootfs / "usr/share" / f"{path}{suffix}" for suffix in ("", ".gz"))
+        held = plain.read_bytes() if plain.exists() else gzip.decompress(packed.read_bytes())
+        assert held == Path("/usr/share", path).read_bytes()
     assert (doc / "usher/LICENSE").read_text() == (ROOT / "LICENSE").read_text()
-    assert (rootfs / "usr/share/common-licenses/LGPL-2.1").is_file()
 
 
 def test_the_image_has_the_same_bytes_whoever_makes_it(image, tmp_path):
