@@ -177,7 +177,7 @@ static void add_fetch_metrics(const ImageFetchCounts *counts, Buf *out) {
     static const char *const results[] = {
         [FACT_KNOWN] = "found", [FACT_MISSING] = "missing", [FACT_FAILED] = "failed"};
     prometheus_add_heading(out, "usher_image_fetches_total", "counter",
-                           "Fetches from registries, and of pull Secrets.");
+                           "Fetches from registries, and of their credentials.");
     for (size_t i = 0; i < COUNT_OF(subjects); i++)
         for (size_t j = 0; j < COUNT_OF(results); j++)
             buf_printf(out, "usher_image_fetches_total{what=\"%s\",result=\"%s\"} %llu\n",
