@@ -47,4 +47,7 @@ typedef struct ImageAnswer {
     // These two are the arguments of claims_check, in signature/claims.h.
     SignatureCheckVec checks;
     Str unfetched;
+    // Some are unfetched because what the repository holds is malformed or beyond a limit. Unlike
+    // an outage, that is in the power of anyone who can push there.
+    bool has_unusable_content;
 } ImageAnswer;

@@ -55,9 +55,10 @@ typedef enum {
 
 typedef struct {
     RegistryOutcome outcome;
-    int status;     // 0 if no reply came, or none that counts
-    bool is_late;   // the call has used up its time
-    Str media_type; // the Content-Type, without its parameters
+    int status;           // 0 if no reply came, or none that counts
+    bool is_late;         // the call has used up its time
+    bool is_beyond_limit; // a limit of oci/image/limits.h has kept the request from being sent
+    Str media_type;       // the Content-Type, without its parameters
     // A manifest or a blob that was asked for by digest has been checked against that. For a
     // manifest, `digest` is computed from the body. For HEAD it is empty, unless the registry
     // states the digest that was asked for, or one that this client has computed for the same tag.

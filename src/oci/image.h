@@ -38,7 +38,8 @@ typedef struct {
     Str digest;
     Value index, manifest, config; // for IMAGE_METADATA; `index` may be absent
     VEC(FoundSignature) signatures;
-    Str unfetched; // as in ImageAnswer
+    Str unfetched;             // as in ImageAnswer
+    bool has_unusable_content; // likewise
 } FetchedImage;
 
 // What `request` points at must outlive the fetch. *out, which lives in `arena`, is complete when

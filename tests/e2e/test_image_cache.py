@@ -119,6 +119,22 @@ def test_a_pod_with_too_many_images_is_refused_even_under_ignore(start, mirror, 
     assert "at most 100 images" in refusal(server, pod_review(*names, mirror.push().pinned))
 
 
+def test_junk_in_place_of_a_signature_is_no_outage(start, mirror, images):
+    server = start(signed_by(images.key, failurePolicy="Ignore"))
+    theirs = images.signed_by_another("legacy")
+    tag = theirs.signature_tag(".sig")
+    manifest = json.loads(images.registry.get_manifest(theirs.path, tag))
+    layer, = manifest["layers"]
+    for layers in ([layer] * 201, [{**layer, "size": 1 << 30}], [{**layer, "size": 1}],
+                   [{**layer, "digest": "junk"}], [{**layer, "digest": f"sha256:{'0' * 64}"}]):
+        image = mirror.copy(theirs)
+        mirror.put_manifest(image.path, {**manifest, "layers": layers}, tag)
+        message = refusal(server, pod_review(image.pinned))
+        assert message and "could not fetch every signature" in message, layers[0]
+    mirror.on("/blobs/", status(500))
+    assert not refusal(server, pod_review(mirror.copy(theirs).pinned))
+
+
 # ---- What is kept ----
 
 def test_a_hit_asks_nothing_but_skips_no_condition_and_no_moved_tag(start, mirror, images, cosign):

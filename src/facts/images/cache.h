@@ -36,6 +36,7 @@ typedef struct {
     const FetchedImage *image;         // metadata or signatures
     SignatureCheckVec checks;          // of those signatures, for one signer
     Str unfetched;                     // as in ImageAnswer
+    bool has_unusable_content;         // likewise
     RegistryCredentialVec credentials; // of a Secret
 } ImageResult;
 

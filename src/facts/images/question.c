@@ -107,6 +107,7 @@ static Fact take_checks(Arena *arena, const ImageFinding *found, ImageAnswer *ou
         out->checks = found->result->checks;
         out->checks.cap = out->checks.len; // so that a push copies them
         out->unfetched = found->result->unfetched;
+        out->has_unusable_content = found->result->has_unusable_content;
     }
     Str problem = found->fact.state == FACT_FAILED ? found->fact.error : out->unfetched;
     if (!found->old || problem.len == 0)

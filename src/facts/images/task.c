@@ -86,6 +86,7 @@ static bool add_checks(Arena *scratch, const ImageQuery *query, const FetchedIma
         !fetched_image_verify(scratch, image, signer, clock_unix_seconds(), &checks, &unfetched))
         return diag_no_memory(diag);
     out->unfetched = str_copy(&out->arena, unfetched);
+    out->has_unusable_content |= image && checks.len < image->signatures.len;
     for (size_t i = 0; i < checks.len; i++) {
         int64_t until = checks.items[i].valid_until;
         if (until && (!out->valid_until || until < out->valid_until))
@@ -107,6 +108,7 @@ static ImageResult *verify(const ImageTask *task, ImageResult *signatures) {
     if (result) {
         result->extra_ms = signatures->extra_ms;
         result->unfetched = str_copy(&result->arena, signatures->unfetched);
+        result->has_unusable_content = signatures->has_unusable_content;
     }
     bool is_verified = result ? add_checks(&scratch, &task->query, signatures->image, result, &diag)
                               : diag_no_memory(&diag);

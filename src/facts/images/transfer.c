@@ -113,6 +113,7 @@ static ImageResult *small_result(ImageKeep keep, const FetchedImage *image) {
         return NULL;
     result->digest = str_copy(&result->arena, image->digest);
     result->unfetched = str_copy(&result->arena, image->unfetched);
+    result->has_unusable_content = image->has_unusable_content;
     return result;
 }
 
@@ -134,6 +135,7 @@ static void take_image(ImageTransfer *transfer) {
         result->fetched_at = clock_monotonic_millis();
         result->image = image;
         result->unfetched = image->unfetched;
+        result->has_unusable_content = image->has_unusable_content;
     }
 }
 

@@ -38,6 +38,7 @@ void image_fetch_own_manifest(ImageFetch *fetch, RegistryEndpoint endpoint,
 }
 
 void image_fetch_note_unfetched(ImageFetch *fetch, const char *format, ...) {
+    fetch->out->has_unusable_content = true;
     if (fetch->out->unfetched.len)
         return;
     Buf text = buf_in(fetch->arena);
@@ -49,10 +50,15 @@ void image_fetch_note_unfetched(ImageFetch *fetch, const char *format, ...) {
 }
 
 void image_fetch_note_failure(ImageFetch *fetch, const RegistryReply *reply) {
-    Buf text = {0};
+    // A body that came with a 200 has failed by its size or its digest.
+    fetch->out->has_unusable_content |=
+        !reply->is_late &&
+        (reply->outcome == REGISTRY_NOT_FOUND || reply->status == 200 || reply->is_beyond_limit);
+    if (fetch->out->unfetched.len)
+        return;
+    Buf text = buf_in(fetch->arena);
     diag_render_brief(&text, &reply->diag);
-    image_fetch_note_unfetched(fetch, "%s", text.failed ? reply->diag.message : buf_cstr(&text));
-    buf_free(&text);
+    fetch->out->unfetched = buf_str(&text);
 }
 
 void image_fetch_cancel(ImageFetch *fetch) {

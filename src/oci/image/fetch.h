@@ -30,7 +30,8 @@ MUST_USE bool image_fetch_require_manifest(ImageFetch *fetch, const RegistryRepl
 void image_fetch_own_manifest(ImageFetch *fetch, RegistryEndpoint endpoint,
                               ImageReplyHandler *handler);
 
-// Records why some signatures may be missing from the result. The first reason is kept.
+// These record why some signatures may be missing from the result: content that cannot be used, or
+// a request that has failed. The first reason is kept.
 void image_fetch_note_unfetched(ImageFetch *fetch, const char *format, ...) PRINTF_LIKE(2, 3);
 void image_fetch_note_failure(ImageFetch *fetch, const RegistryReply *reply);
 

@@ -153,7 +153,9 @@ static QueuedRequest *take_next(ImageQueue *queue) {
 
 bool image_queue_start(ImageQueue *queue) {
     for (QueuedRequest *queued; (queued = take_next(queue));) {
-        RegistryReply refusal = {.outcome = REGISTRY_FAILED};
+        RegistryReply refusal = {.outcome = REGISTRY_FAILED,
+                                 .is_beyond_limit = true,
+                                 .is_late = clock_monotonic_millis() > queue->deadline_ms};
         if (!send_request(queue, queued, &refusal.diag))
             deliver(queued, &refusal);
     }

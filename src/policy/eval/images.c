@@ -73,6 +73,7 @@ ImageVerification images_verify(EvalContext *context, ImageQuestion question,
             (ClaimsResult){found.fact.state == FACT_MISSING ? CLAIMS_UNMET : CLAIMS_UNKNOWN, NULL,
                            found.fact.error};
     found.digest = answer.digest;
+    found.has_unusable_content = answer.has_unusable_content;
     ClaimsOutcome outcome = found.claims.outcome;
     NOTIFY(context, .type = POLICY_EVENT_IMAGE, .policy = context->policy,
            .outcome = outcome == CLAIMS_MET     ? POLICY_OUTCOME_PASS

@@ -21,7 +21,8 @@ typedef struct {
     Fact fact; // of images_ask
     // An image that is not there is CLAIMS_UNMET, and a fact that failed is CLAIMS_UNKNOWN.
     ClaimsResult claims;
-    Str digest; // that was judged
+    Str digest;                // that was judged
+    bool has_unusable_content; // as in ImageAnswer
 } ImageVerification;
 
 // Asks a question about signatures or attestations, and tells the observer what came of it.

@@ -38,7 +38,9 @@ static SignatureCheck check_of(Arena *arena, const ImageQuestion *question) {
                             .signed_by = name,
                             .predicate_type =
                                 str_from(is_attested ? "https://cyclonedx.org/bom" : ""),
-                            .payload = STR("{\"predicate\": {\"bomFormat\": \"CycloneDX\"}}"),
+                            .payload = has_word(question, "garbled")
+                                           ? STR("}")
+                                           : STR("{\"predicate\": {\"bomFormat\": \"CycloneDX\"}}"),
                             .annotations = test_yaml("{team: a}")};
 }
 
@@ -210,6 +212,7 @@ static const ImageCase attesting[] = {
     {"a payload", POLICY(ATTESTORS SBOM CHECK(EACH(ATTESTED " && " PAYLOAD))), POD(ONE("by-a-sbom" AT))},
     {"another type", POLICY(ATTESTORS SBOM CHECK(EACH(ATTESTED))), POD(ONE("by-a" AT)), "expected one of type https://cyclonedx.org/bom)"},
     {"an unverified payload", POLICY(IGNORES ATTESTORS SBOM CHECK(EACH(SIGNED " && " PAYLOAD))), POD(ONE("by-a-sbom" AT)), "has not been verified"},
+    {"one that does not parse", POLICY(IGNORES ATTESTORS SBOM CHECK(EACH(ATTESTED " && " PAYLOAD))), POD(ONE("by-a-sbom-garbled" AT)), ""},
     {"an unknown name", POLICY(ATTESTORS CHECK(EACH("verifyAttestationSignatures(image, 'x', [attestors.a]) > 0"))),
      POD(ONE("by-a" AT)), "the policy has no attestation 'x'"},
     {"a referrer needs Notation", POLICY(ATTESTORS "attestations: [{name: sbom, referrer: {type: t}}], " CHECK(EACH(ATTESTED))),

@@ -103,6 +103,13 @@ static ImageVerification ask(const ImageCall *call, const AttestorValue *item) {
                                  "a `referrer` one a notary attestor")}};
 }
 
+// A failurePolicy of Ignore is for outages. Otherwise junk in place of a signature would admit an
+// image.
+static bool is_inexcusable(const ImageCall *call, const ImageVerification *found) {
+    return found->has_unusable_content && !call->run->evaluation->matched->policy->fails_closed &&
+           call->context->matcher.request->purpose != REQUEST_FOR_AUDIT;
+}
+
 // Gives whether the attestor has passed, or an error.
 static Value verify_for(const ImageCall *call, Value attestor) {
     Arena *arena = call->eval->arena;
@@ -124,7 +131,7 @@ static Value verify_for(const ImageCall *call, Value attestor) {
         return cel_error(call->eval, "failed to get the image %.*s: %.*s",
                          STR_ARG(record->reference), STR_ARG(found.fact.error));
     }
-    if (found.claims.outcome == CLAIMS_UNMET) {
+    if (found.claims.outcome == CLAIMS_UNMET || is_inexcusable(call, &found)) {
         note_finding(call, item->attestor, found.claims.reason);
         return value_bool(false);
     }
