@@ -4,7 +4,8 @@
 
 #include <errno.h>
 
-#define DIAL_TIMEOUT_MS 4000
+// As long as the API server waits for a handshake, so that a busy server is not called silent.
+#define DIAL_TIMEOUT_MS 10000
 // Handshakes keep the event loop busy, which would distort the timing of the proxy probes, so the
 // probes start first.
 #define HEAD_START_MS 1000
