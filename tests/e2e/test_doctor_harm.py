@@ -288,6 +288,7 @@ def test_a_script_of_all_the_commands_leaves_the_cluster_better_off(lab, scene):
         ("a-old", "not-idempotent"): lambda: api.dry_run(pod_in("b-new")),
         ("z-old", "not-idempotent"): hooks["m-new"].write,
         ("v-old", "not-idempotent"): hooks["v-new"].write,
+        ("namesake-old", "ca-mismatch"): hooks["namesake-old"].write,
         ("a-narrow", "not-idempotent"): None,
         ("neighbour-stale", "ca-mismatch"): lambda: api.dry_run(
             reference("v1", "ServiceAccount", "new", "neighbour")),

@@ -62,6 +62,23 @@ static bool fix_from_known_ca(DoctorFinding *finding, const DoctorWebhook *webho
     return fix_from_neighbour(finding, webhook, chains);
 }
 
+// It is not known which of the two has the stale CA. Trusting both mends this one if it has, and
+// breaks nothing if it has not. The patch makes this one the later written, so a second run then
+// turns to the other.
+static bool fix_from_namesake(DoctorFinding *finding, const DoctorWebhook *webhook,
+                              const DoctorChains *chains) {
+    Arena *arena = finding->report->arena;
+    const DoctorWebhook *other = namesake_in_doubt(arena, finding->report->evidence, webhook);
+    Str roots = other ? chains_of(arena, other).bundle.pem : STR("");
+    if (!roots.len || str_contains(chains->bundle.pem, roots))
+        return false;
+    finding_fix(finding,
+                "Add the CA of %.*s to this caBundle. If calls still fail, run doctor again:",
+                STR_ARG(other->configuration));
+    fix_bundle(finding, webhook, chains, roots);
+    return true;
+}
+
 static void add_last_writer(DoctorFinding *finding, const DoctorWebhook *webhook) {
     Str manager = doctor_field_manager(finding->report->arena, webhook, "clientConfig/caBundle");
     if (manager.len)
@@ -153,7 +170,8 @@ static void fix_mismatch(DoctorFinding *finding, const DoctorWebhook *webhook,
                          chains->to_check.len - bad_count, chains->to_check.len);
         finding_effect(finding, "the calls that go to such a pod fail");
         finding_fix(finding, "Make all replicas share one Secret, and restart those that differ.");
-    } else if (!fix_from_known_ca(finding, webhook, chains)) {
+    } else if (!fix_from_known_ca(finding, webhook, chains) &&
+               !fix_from_namesake(finding, webhook, chains)) {
         finding_fix(finding,
                     "Restart the pods if they serve an old certificate. If not, put the CA "
                     "that signed it in caBundle.%.*s",

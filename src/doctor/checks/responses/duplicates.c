@@ -95,8 +95,12 @@ static bool is_staler(const DoctorReport *report, const DoctorWebhook *a, const 
     if (doctor_call_succeeded(a) != doctor_call_succeeded(b) && a->examined && b->examined)
         return doctor_call_succeeded(b);
     int64_t younger_by = creation_time(b) - creation_time(a);
-    return younger_by > SAME_INSTALLATION_SECONDS ||
-           (younger_by >= -SAME_INSTALLATION_SECONDS && a > b);
+    if (younger_by > SAME_INSTALLATION_SECONDS || younger_by < -SAME_INSTALLATION_SECONDS)
+        return younger_by > 0;
+    // Both work, so a CA that only one of them has is a leftover.
+    if (str_contains(a->ca_bundle, b->ca_bundle) != str_contains(b->ca_bundle, a->ca_bundle))
+        return a->ca_bundle.len > b->ca_bundle.len;
+    return a > b;
 }
 
 // Why removing `stale` might do harm, or NULL.
