@@ -56,6 +56,12 @@ def with_event(scene, message=NOT_FOUND):
     return scene
 
 
+def with_finalizer_event(scene):
+    scene.lab.event(scene.name, f'admission webhook "{scene.name}.lab.test" denied the request: no',
+                    "Secret", "it", reason="FinalizerRemovalFailed")
+    return scene
+
+
 def with_replica_set(scene, **container):
     made = faults.deployment("shop", scene.name, **container)
     made["spec"]["template"]["metadata"]["annotations"] = {"inject": "yes"}
@@ -81,6 +87,8 @@ BOTH_WAYS = {
     "no-volume": (lambda s: s.webhook(do.DANGLING_MOUNT), "", "bad-patch", 'Not found: \\"certs'),
     "mounts-twice": (lambda s: s.webhook(do.mount(looks=False), **REINVOKED)
                      .webhook(do.HARMLESS, by_url=False), "", "not-idempotent", "Never"),
+    "reinvoked": (lambda s: s.webhook(do.mount(looks=False), **REINVOKED).webhook(do.HARMLESS), "",
+                  "not-idempotent", "Never"),
     "number": (lambda s: s.webhook(do.NUMBER_LABEL, failurePolicy="Ignore").webhook(do.HARMLESS),
                "", "bad-patch", "wrong type"),
     "needs-token": (lambda s: s.webhook(do.append_volume), "", "bad-patch", "without the token"),
@@ -143,6 +151,14 @@ ERRORS = {
         when(do.opts_in, do.DANGLING_MOUNT))), "-2", "bad-patch", "template of ReplicaSet shop"),
     "event-only": (lambda s: with_event(s.webhook(when(do.opts_in, do.DANGLING_MOUNT))), "",
                    "bad-patch", "an Event of ReplicaSet"),
+    "event-label": (lambda s: with_event(
+        s.webhook(when(do.opts_in, do.label("a", "x y"))),
+        'Pod "shop-1" is invalid: metadata.labels: Invalid value: "x y": a valid label must be'),
+        "", "bad-patch", "metadata.labels"),
+    "stuck-secret": (lambda s: in_terminating_namespace(with_finalizer_event(
+        s.delete_with_finalizer("v1", "Secret").validator(
+            when(do.is_update, denying("sealed")), [rule("", "v1", "secrets")]))), "",
+        "blocks-deletion", "Secret stuck-secret/it"),
     "panic": (lambda s: s.validator(denying("panic: runtime error: index out of range [0]")), "",
               "denies-on-error", "index out of range"),
     "scale-only": (lambda s: s.validator(denying("spec.template has no containers"), SCALES), "",
@@ -165,6 +181,9 @@ BYPASSED = {
     "replicas": lambda s: s.deployment().validator(do.limit_replicas, DEPLOYMENTS),
     "replicas-url": lambda s: s.validator(do.limit_replicas, DEPLOYMENTS),
     "widget-replicas": lambda s: with_widget(s, replicas=1).validator(do.limit_replicas, WIDGETS),
+    "range": lambda s: s.deployment().validator(when(
+        lambda review: do.obj(review)["spec"]["replicas"] not in range(2, 6), denying("2 to 5")),
+        DEPLOYMENTS),
     "labelled": lambda s: s.deployment({"limit": "yes"}).validator(
         do.limit_replicas, DEPLOYMENTS + SCALES, objectSelector=faults.labelled(limit="yes")),
 }
@@ -188,6 +207,8 @@ SOUND = {
     "guarded-by-other": lambda s: s.deployment().validator(do.limit_replicas, DEPLOYMENTS)
     .validator(do.limit_replicas, SCALES),
     "frozen": lambda s: s.deployment().validator(denying("scaling is frozen"), SCALES),
+    "all-frozen": lambda s: s.deployment().validator(denying("not today"), DEPLOYMENTS + SCALES),
+    "no-scale-url": lambda s: s.validator(allow, DEPLOYMENTS + SCALES),
     "no-replica-rule": lambda s: s.deployment().validator(allow, DEPLOYMENTS),
     "looks-up-pods": lambda s: s.validator(lambda _: (500, "pod not found"),
                                            [rule("", "v1", "pods/eviction", ["CREATE"])]),
@@ -230,6 +251,11 @@ POLICIES = {
         "value: [{'name': 'certs', 'mountPath': '/certs'}]}]")), "bad-patch", "Not found"),
     "p-replicas": (validating("object.spec.replicas <= 5", DEPLOYMENTS),
                    "subresource-not-covered", "deployments/scale"),
+    "p-minimum": (validating("object.spec.replicas >= 1", DEPLOYMENTS),
+                  "subresource-not-covered", "one more validation"),
+    "p-variable": (validating("variables.spec.replicas <= 5", DEPLOYMENTS,
+                              variables=[{"name": "spec", "expression": "object.spec"}]),
+                   "subresource-not-covered", "deployments/scale"),
     "p-finalizer": (validating("has(object.data)", [rule("", "v1", "configmaps", ["UPDATE"])]),
                     "blocks-deletion", "ConfigMap p-finalizer/it"),
     "p-guarded": (validating(f"!has(object.spec.template.spec.volumes) || {NO_HOST_PATH}",
@@ -259,6 +285,8 @@ def scenes(lab):
                 for name, setter in setters.items()}
         made["either-url"] = Scene(lab, "either-url", True).webhook(do.DANGLING_MOUNT).webhook(
             do.HARMLESS)
+        made["unclear-url"] = Scene(lab, "unclear-url", True).deployment().validator(
+            when(do.is_kind("Scale"), denying("internal error")), DEPLOYMENTS + SCALES)
         policies = []
         for name, (policy, *_) in POLICIES.items():
             made[name] = Scene(lab, name).deployment().delete_with_finalizer()
@@ -299,6 +327,12 @@ def test_urls_that_nothing_tells_apart_share_a_finding_and_are_not_ok(seen):
     assert "either-url.lab.test (either-url), either-url-2.lab.test" in shared["evidence"][0]
     assert {each["status"] for each in seen.json["webhooks"]
             if each["configuration"].startswith("either-url")} == {"unchecked"}
+
+
+def test_a_scale_that_is_denied_or_not_tried_is_not_passed_over(seen):
+    finding = seen.finding("unclear-url", "denies-on-error")
+    assert (finding["severity"], finding["commands"]) == ("warning", [])
+    assert "/scale" in seen.unchecked("no-scale-url")["denies-on-error"]
 
 
 @pytest.mark.parametrize("name", BYPASSED)
@@ -354,19 +388,29 @@ def test_the_commands_cure(lab, scenes, seen):
         limited.stored = reference("apps/v1", "Deployment", "shop", "p-replicas")
         return not limited.scale(6).ok and limited.scale(5).ok and limited.scale(0).ok
 
+    def is_zero_denied():
+        limited = scenes["p-minimum"]
+        limited.stored = reference("apps/v1", "Deployment", "shop", "p-minimum")
+        return not limited.scale(0).ok and limited.scale(2).ok
+
     requests = {"selector": "update", "scale-denied": "scale", "scale-crash": "scale",
                 "finalizer": "finalize"}
     requests |= {f"{name}-url": request for name, request in requests.items()}
     requests |= {"widget-scale": "scale", "stuck-widget": "finalize"}
-    # These two keep a warning, since they still add their mount to a copy of a pod.
-    repeating = ["mounts-twice", "mounts-twice-url"]
+    # These keep a warning, since they still add their mount to a copy of a pod.
+    repeating = ["mounts-twice", "mounts-twice-url", "reinvoked"]
     assert not any(scenes[name].new_pod().ok for name in repeating)
     run_commands(lab, *(seen.finding(name, "not-idempotent") for name in repeating))
     cure(lab, seen, {
         **{(name, ERRORS[name][2]): getattr(scenes[name], request)
            for name, request in requests.items()},
         ("p-finalizer", "blocks-deletion"): scenes["p-finalizer"].finalize,
+        ("p-minimum", "subresource-not-covered"): is_zero_denied,
         ("p-replicas", "subresource-not-covered"): is_scale_limited})
     assert all(scenes[name].new_pod().ok for name in repeating)
+    # This one's warning is then shared with its neighbour, since nothing tells the two apart.
+    assert not scenes["reinvoked-url"].new_pod().ok
+    run_commands(lab, seen.finding("reinvoked-url", "not-idempotent"))
+    wait_until(lambda: scenes["reinvoked-url"].new_pod().ok, "a pod to be admitted")
     # Other updates of an object that is being deleted are still checked.
     assert not scenes["finalizer"].update().ok and not scenes["p-finalizer"].update().ok

@@ -9,6 +9,17 @@ typedef enum {
     TRUST_SOUND,
 } Trust;
 
+bool doctor_shares_name(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
+                        bool of_any_kind) {
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        const DoctorWebhook *other = &evidence->webhooks.items[i];
+        if (other != webhook && str_eq(other->name, webhook->name) &&
+            (of_any_kind || other->kind == webhook->kind))
+            return true;
+    }
+    return false;
+}
+
 static bool are_namesakes(const DoctorWebhook *a, const DoctorWebhook *b) {
     return a != b && a->kind != WEBHOOK_CONVERSION && str_eq(a->name, b->name) &&
            doctor_same_address(a, b) && !str_eq(a->ca_bundle, b->ca_bundle);

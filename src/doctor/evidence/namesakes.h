@@ -11,3 +11,8 @@ bool namesake_takes_blame(Arena *arena, const DoctorEvidence *evidence,
 // The namesake from which the webhook could be told apart only by its age, or NULL.
 const DoctorWebhook *namesake_in_doubt(Arena *arena, const DoctorEvidence *evidence,
                                        const DoctorWebhook *webhook);
+
+// Two configurations may have webhooks of the same name. An error message can then be attributed
+// only by the Service or URL in it, if it has one.
+bool doctor_shares_name(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
+                        bool of_any_kind);

@@ -127,12 +127,28 @@ bool text_shows_wrong_kind(Arena *arena, Str text) {
                 "no kind ", "unknown kind", "unexpected kind", "unsupported kind", "unhandled kind",
                 "wrong kind", "invalid kind", "unexpected type", "unexpected object",
                 "unexpected resource", "unsupported resource", "cannot convert",
-                "unable to convert", "expect resource to be", "is not a deployment",
-                "is not a pod"))
+                "unable to convert", "expect resource to be", "is not a deployment", "is not a pod",
+                "not parse", "failed to parse", "unable to parse", "error parsing", "kind=scale",
+                "kind scale", "kind: scale", "v1.scale", "handle scale", "handle a scale",
+                "expected a deployment", "expected deployment", "expected a statefulset",
+                "expected statefulset", "expected a pod"))
         return true;
     // A deliberate denial may say "expected at most 5 replicas, got 7".
     return !str_contains(text, STR("replicas")) && str_contains(text, STR("expected ")) &&
            HAS_ANY(text, " got ", " got: ", "but received", "but found");
+}
+
+bool text_is_about_scaling(Arena *arena, Str text) {
+    return HAS_ANY(str_lower(arena, text), "scal", "replica", "hpa");
+}
+
+bool text_reserves_for_another(Arena *arena, Str text) {
+    text = str_lower(arena, text);
+    return HAS_ANY(text, "be removed by", "not authorized", "not authorised",
+                   "system:serviceaccount:") ||
+           (HAS_ANY(text, "only ", "reserved for ") &&
+            HAS_ANY(text, "controller", "operator", "admin", "user", "service account",
+                    "serviceaccount", "may remove", "can remove"));
 }
 
 bool text_may_show_failed_lookup(Arena *arena, Str text) {

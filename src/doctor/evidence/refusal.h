@@ -60,3 +60,9 @@ bool text_shows_wrong_kind(Arena *arena, Str text);
 // Whether a webhook's text may be about something that a made-up object refers to, and that does
 // not exist: its owner, its image, or the object itself.
 bool text_may_show_failed_lookup(Arena *arena, Str text);
+
+// Whether a denial speaks of scaling or of replicas, as one that is meant for a Scale does.
+bool text_is_about_scaling(Arena *arena, Str text);
+
+// Whether a denial says that somebody else may make the request.
+bool text_reserves_for_another(Arena *arena, Str text);

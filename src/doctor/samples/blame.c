@@ -471,6 +471,19 @@ static bool is_cleared_by_metrics(const Inquiry *inquiry, const DoctorStep *step
            growth <= 0;
 }
 
+// An item is there twice, and of the suspects only one is called twice. Returns that one, or NULL.
+static DoctorStep *only_reinvoked(const DoctorBlame *blame) {
+    DoctorStep *found = NULL;
+    for (size_t i = 0; blame->is_duplicate && i < blame->suspects.len; i++) {
+        if (!admitter_is_reinvoked(blame->suspects.items[i]->admitter))
+            continue;
+        if (found)
+            return NULL;
+        found = blame->suspects.items[i];
+    }
+    return found;
+}
+
 DoctorBlame blame_trial(Arena *arena, const DoctorEvidence *evidence, const DoctorTrial *trial) {
     Inquiry inquiry = inquire(arena, evidence, trial);
     DoctorBlame out = inquiry.out;
@@ -480,6 +493,11 @@ DoctorBlame blame_trial(Arena *arena, const DoctorEvidence *evidence, const Doct
         if (!is_cleared_by_controls(&inquiry, step) &&
             !(inquiry.out.suspects.len > 1 && is_cleared_by_metrics(&inquiry, step)))
             (void)VEC_PUSH(arena, &out.suspects, step);
+    }
+    DoctorStep *repeater = only_reinvoked(&out);
+    if (repeater) {
+        out.suspects.items[0] = repeater;
+        out.suspects.len = 1;
     }
     if (out.suspects.len == 1) {
         out.culprits = out.suspects;

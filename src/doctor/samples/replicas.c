@@ -5,6 +5,8 @@
 
 #define MAX_KINDS 3
 #define MANY_REPLICAS 10000
+// A rule with both a minimum and a maximum may deny all the other counts.
+#define FEW_REPLICAS 3
 
 static bool sees_scales(const DoctorAdmitter *admitter, const KindInfo *kind) {
     return rules_cover(admitter->criteria->rules, kind, STR("scale"), 1u << OPERATION_UPDATE) &&
@@ -44,7 +46,7 @@ void replicas_prepare(Arena *arena, const DoctorEvidence *evidence, DoctorReplic
         request = sample_request(arena, evidence, &(SampleTarget){sample->kind, OPERATION_CREATE},
                                  request.object);
     int64_t own = value_int_or(value_path(request.object, path), 1);
-    const int64_t counts[REPLICA_COUNTS] = {own > 0 ? own : 1, MANY_REPLICAS, 0};
+    const int64_t counts[REPLICA_COUNTS] = {own > 0 ? own : 1, MANY_REPLICAS, 0, FEW_REPLICAS};
     for (size_t i = 0; i < REPLICA_COUNTS; i++) {
         probe->counts[i] = counts[i];
         probe->of[i] = (DoctorVariant){true, request};

@@ -7,7 +7,7 @@
 #include "doctor/samples/sample.h"
 #include "doctor/samples/variants.h"
 
-#define REPLICA_COUNTS 3
+#define REPLICA_COUNTS 4
 
 struct DoctorReplicaProbe {
     const DoctorAdmitter *admitter; // a webhook

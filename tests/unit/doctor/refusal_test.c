@@ -82,6 +82,15 @@ static void deliberate_denials_are_not_errors(void **state) {
             text_shows_wrong_kind(test_arena(), str_from(denials[i])))
             fail_msg("%s", denials[i]);
     assert_true(text_shows_wrong_kind(test_arena(), STR("expected a Deployment but got a Scale")));
+    assert_true(text_shows_wrong_kind(test_arena(), STR("could not parse the Scale")));
+}
+
+static void a_denial_is_about_the_user_only_if_it_names_another(void **state) {
+    (void)state;
+    Arena *arena = test_arena();
+    assert_true(text_reserves_for_another(arena, STR("only the operator may change finalizers")));
+    assert_false(text_reserves_for_another(arena, STR("only the status may be changed")));
+    assert_false(text_reserves_for_another(arena, STR("its service account is gone")));
 }
 
 int main(void) {
@@ -90,6 +99,7 @@ int main(void) {
         cmocka_unit_test(field_errors_are_split),
         cmocka_unit_test(a_bound_tells_the_pod_from_its_sidecar),
         cmocka_unit_test(deliberate_denials_are_not_errors),
+        cmocka_unit_test(a_denial_is_about_the_user_only_if_it_names_another),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

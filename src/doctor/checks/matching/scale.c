@@ -7,10 +7,12 @@
 #include "data/json.h"
 #include "doctor/checks/fixes.h"
 #include "doctor/evidence/refusal.h"
+#include "doctor/samples/offline_evaluation.h"
 #include "doctor/samples/replicas.h"
 #include "doctor/samples/subresources.h"
 
 #define SCALE_EFFECT "kubectl scale and autoscalers set any number of replicas, with no warning"
+#define IS_NOT_ZERO_SCALE "request.kind.kind != \"Scale\" || has(object.spec.replicas)"
 #define UNLABELLED_SUBRESOURCES "scale eviction exec attach portforward"
 
 // ---- An objectSelector that the subresource cannot meet ----
@@ -138,10 +140,9 @@ static void find_webhook_bypass(DoctorReport *report, const DoctorAdmitter *admi
     fix_kubectl(finding, "edit", admitter->webhook->parent);
 }
 
-// Whether a validation reads the field from the object, and not only from params.
-static bool reads_replicas(Arena *arena, const DoctorPolicy *policy, Str path) {
+// Whether a validation or a variable has this chain of fields in its expression.
+static bool mentions_field(Arena *arena, const DoctorPolicy *policy, Str wanted) {
     static const char *const places[] = {"spec.validations", "spec.variables"};
-    Str wanted = str_concat(arena, STR("object."), path);
     for (size_t i = 0; policy->spec.kind == POLICY_VALIDATING && i < COUNT_OF(places); i++) {
         Value list = value_path(policy->spec.document.value, places[i]);
         for (size_t j = 0; j < value_item_count(list); j++) {
@@ -154,6 +155,21 @@ static bool reads_replicas(Arena *arena, const DoctorPolicy *policy, Str path) {
         }
     }
     return false;
+}
+
+// Whether the policy reads the field from the object, and not only from params. It may do so
+// through a variable that holds a parent of the field.
+static bool reads_replicas(Arena *arena, const DoctorPolicy *policy, Str path) {
+    Str wanted = str_concat(arena, STR("object."), path);
+    Value variables = value_path(policy->spec.document.value, "spec.variables");
+    for (size_t i = 0; i < value_item_count(variables); i++) {
+        Str rest = wanted, name = value_text(variables.items[i], "name");
+        if (str_take_prefix(&rest, str_trim(value_text(variables.items[i], "expression"))) &&
+            mentions_field(arena, policy,
+                           str_format(arena, "variables.%.*s%.*s", STR_ARG(name), STR_ARG(rest))))
+            return true;
+    }
+    return mentions_field(arena, policy, wanted);
 }
 
 // Whether some policy on the number of replicas gets the kind's Scales in the same namespaces.
@@ -178,7 +194,7 @@ static bool has_scale_policy(const DoctorReport *report, const DoctorAdmitter *o
 static bool can_judge_scales(Arena *arena, const DoctorPolicy *policy) {
     Value spec = value_field(policy->spec.document.value, "spec");
     Str text = json_text(arena, value_with(arena, spec, STR("matchConstraints"), NO_VALUE));
-    if (str_contains(text, STR("oldObject")))
+    if (str_contains(text, STR("oldObject")) || str_contains(text, STR("request.kind")))
         return false;
     for (size_t at; (at = str_find(text, STR("object"))) != STR_NPOS;) {
         text = str_skip(text, at + strlen("object"));
@@ -194,11 +210,45 @@ static bool can_judge_scales(Arena *arena, const DoctorPolicy *policy) {
     return policy->spec.match.excluded.len == 0;
 }
 
+static bool denies_zero(const DoctorReport *report, const DoctorAdmitter *admitter,
+                        const SampleTarget *target) {
+    Arena *arena = report->arena;
+    Str home = sample_namespace(arena, report->evidence, admitter->criteria);
+    AdmissionRequest request =
+        sample_default_request(arena, report->evidence, target, home, NO_VALUE);
+    request.object = value_with_path(arena, request.object, "spec.replicas", value_int(0));
+    DoctorPolicyResult result =
+        doctor_run_policy(arena, report->evidence, admitter, NULL, &request);
+    return result.fetch.state == KUBE_FETCH_OK && !result.allowed;
+}
+
+// A Scale of zero replicas has no spec.replicas, so it must be judged apart from the others.
+static void advise_on_zero(DoctorFinding *finding, const DoctorAdmitter *admitter, bool is_denied) {
+    Arena *arena = finding->report->arena;
+    finding_fix(finding,
+                "Add the subresource. A Scale of zero replicas has no spec.replicas, so %s:",
+                is_denied ? "it takes one more validation to deny that too"
+                          : "the condition keeps the policy from failing on it");
+    if (!is_denied) {
+        fix_add_condition(finding, admitter, "has-replicas", IS_NOT_ZERO_SCALE);
+        return;
+    }
+    Value validation =
+        MAP_OF(arena, FIELD("expression", value_cstr(IS_NOT_ZERO_SCALE)),
+               FIELD("message", value_cstr("scaling to zero replicas is not allowed")));
+    fix_patch_object(
+        finding, admitter->policy->spec.document.value,
+        LIST_OF(arena, fix_patch_operation(arena, "add", STR("/spec/validations/-"), validation)));
+}
+
 static void advise_on_policy(DoctorFinding *finding, const DoctorAdmitter *admitter,
                              const SampleTargetVec *targets) {
     Arena *arena = finding->report->arena;
     const DoctorPolicy *policy = admitter->policy;
-    bool is_safe = can_judge_scales(arena, policy);
+    bool is_zero_denied = denies_zero(finding->report, admitter, targets->items);
+    // Other params may allow zero.
+    bool is_safe =
+        can_judge_scales(arena, policy) && !(is_zero_denied && policy->spec.param_kind.kind.len);
     for (size_t i = 0; i < policy->spec.match.rules.len; i++)
         is_safe = is_safe && !value_item_count(policy->spec.match.rules.items[i].names);
     if (!is_safe) {
@@ -207,10 +257,7 @@ static void advise_on_policy(DoctorFinding *finding, const DoctorAdmitter *admit
                     "labels, and has spec.replicas only if that is not zero.");
         return;
     }
-    finding_fix(finding, "Add the subresource. A Scale of zero replicas has no spec.replicas, so "
-                         "the condition keeps the policy from failing on it:");
-    fix_add_condition(finding, admitter, "has-replicas",
-                      "request.kind.kind != \"Scale\" || has(object.spec.replicas)");
+    advise_on_zero(finding, admitter, is_zero_denied);
     for (size_t i = 0; i < targets->len; i++) {
         const KindInfo *kind = &targets->items[i].kind;
         Value rule =

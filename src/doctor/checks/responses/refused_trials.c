@@ -167,7 +167,10 @@ static void report_repeat(DoctorReport *report, const DoctorTrial *trial, const 
     if (!finding)
         return;
     add_refusal(finding, trial);
-    add_changes(finding, step);
+    if (step->response.kind == RESPONSE_NONE)
+        finding_evidence(finding, "it could not be asked, but no other suspect is called twice");
+    else
+        add_changes(finding, step);
     finding_effect(finding, "when the object changes after its first call (reinvocationPolicy: "
                             "IfNeeded), it gets the item twice and is refused");
     finding_fix(finding, "It must look before it adds. Until it does, have it called only once:");
@@ -317,13 +320,12 @@ static void find_lost_metadata(DoctorReport *report, const DoctorTrial *trial,
 
 // A Scale has none of these, so a denial that asks for them has taken it for its parent.
 static bool asks_for_parent(Arena *arena, Str text) {
-    static const char *const spec[] = {"template", "container"};
+    static const char *const spec[] = {"template", "container", "spec.selector"};
     static const char *const metadata[] = {"label", "annotation", "image"};
-    static const char *const scaling[] = {"scal", "replica"};
     text = str_lower(arena, text);
     return (text_has_any(text, spec, COUNT_OF(spec)) && !str_contains(text, STR("replica"))) ||
            (text_has_any(text, metadata, COUNT_OF(metadata)) &&
-            !text_has_any(text, scaling, COUNT_OF(scaling)));
+            !text_is_about_scaling(arena, text));
 }
 
 static bool allows_plain(const DoctorTrial *trial, const DoctorAdmitter *admitter) {
@@ -427,6 +429,57 @@ static void find_error_in_code(DoctorReport *report, const DoctorTrial *trial,
     advise_on_error(finding, step->admitter, trial, refuses);
 }
 
+// ---- Scales that are denied for no clear reason, or not tried ----
+
+// Whether the webhook denies a request to a main resource, as one that denies every change does.
+static bool denies_parent(const DoctorEvidence *evidence, const DoctorAdmitter *admitter,
+                          Str text) {
+    for (size_t i = 0; i < evidence->trials.len; i++) {
+        const DoctorTrial *trial = evidence->trials.items[i];
+        if (!trial->sample.request.subresource.len && str_eq(trial->refusal.text, text) &&
+            trial_refuser(trial) == admitter)
+            return true;
+    }
+    return false;
+}
+
+// The denial may be meant, so this is a warning, and has no command.
+static void find_denied_scale(DoctorReport *report, const DoctorTrial *trial) {
+    Arena *arena = report->arena;
+    const DoctorAdmitter *denier = trial_refuser(trial);
+    Str text = trial->refusal.text;
+    if (!denier || !denier->examined || trial->refusal.kind != REFUSAL_BY_WEBHOOK ||
+        text_is_about_scaling(arena, text) || text_reserves_for_another(arena, text) ||
+        is_explained(report, denier) || doctor_find(report, denier->webhook, report->id) ||
+        denies_parent(report->evidence, denier, text))
+        return;
+    DoctorFinding *finding = doctor_finding_for(
+        report, denier, SEVERITY_WARNING, "it denies a request to /scale that changes nothing");
+    add_refusal(finding, trial);
+    finding_effect(finding, "kubectl scale and autoscalers are refused");
+    finding_fix(
+        finding,
+        "Unless that is meant, upgrade or mend the webhook%.*s: a request to /scale carries "
+        "an autoscaling/v1 Scale, and not its parent.",
+        STR_ARG(fix_describe_image(arena, denier->webhook)));
+}
+
+// A made-up Scale has no dry run, so only a review can try it.
+static void require_scale(DoctorReport *report, const DoctorTrial *trial) {
+    const DoctorWebhook *webhook = trial->subject ? trial->subject->webhook : NULL;
+    const DoctorStep *step = webhook ? trial_step_of(trial, trial->subject) : NULL;
+    if (!step || trial->sample.stored || step->response.kind != RESPONSE_NONE ||
+        is_explained(report, trial->subject))
+        return;
+    for (size_t i = 0; i < report->evidence->trials.len; i++) {
+        const DoctorTrial *other = report->evidence->trials.items[i];
+        if (str_is(other->sample.request.subresource, "scale") && other->sample.stored &&
+            trial_step_of(other, trial->subject))
+            return;
+    }
+    doctor_unchecked(report, webhook, STR("no object was found whose /scale could be tried"));
+}
+
 // ---- Events ----
 
 // Whether a dry run of the workload's own pod has told more than its Event can.
@@ -442,14 +495,19 @@ static bool was_tried(const DoctorReport *report, Value event) {
 }
 
 // A template has passed these validations, so its pod fails them only after a mutation. The mounts
-// of a StatefulSet's template are not validated, since its claims add volumes.
+// of a StatefulSet's template are not validated, since its claims add volumes, and its controller
+// adds labels that may be too long. A LimitRange, too, may change a pod's resources.
 static bool is_after_mutation(Value event, const DoctorRefusal *refusal, DoctorBlame *blame) {
     Str rest = refusal->kind == REFUSAL_INVALID ? refusal->message : STR("");
     if (str_is(value_text(event, "involvedObject.kind"), "StatefulSet"))
         rest = STR("");
     for (DoctorFieldError error; refusal_next_field_error(&rest, &error);) {
         blame->is_duplicate = field_error_is_duplicate(&error);
-        if (blame->is_duplicate || str_is(error.type, "Not found"))
+        if (blame->is_duplicate || str_is(error.type, "Not found") ||
+            str_has_prefix(error.field, STR("metadata.labels")) ||
+            str_has_prefix(error.field, STR("metadata.annotations")) ||
+            ((str_is(error.type, "Required value") || str_is(error.type, "Unsupported value")) &&
+             !str_contains(error.field, STR(".resources"))))
             return true;
     }
     return refusal->kind == REFUSAL_UNDECODABLE;
@@ -540,6 +598,12 @@ static void run(DoctorReport *report) {
         }
         for (size_t j = 0; j < trial->validations.len; j++)
             find_error_in_code(report, trial, trial->validations.items[j]);
+    }
+    for (size_t i = 0; i < evidence->trials.len; i++) {
+        if (!str_is(evidence->trials.items[i]->sample.request.subresource, "scale"))
+            continue;
+        find_denied_scale(report, evidence->trials.items[i]);
+        require_scale(report, evidence->trials.items[i]);
     }
     report->id = check_bad_patch.id;
     for (size_t i = 0; i < value_item_count(evidence->events.value); i++)

@@ -4,6 +4,7 @@
 
 #include "doctor/checks/fixes.h"
 #include "doctor/evidence/existing_objects.h"
+#include "doctor/evidence/namesakes.h"
 #include "doctor/samples/blame.h"
 
 // Only an update that takes a finalizer off is exempt, so the others are still checked.
@@ -53,14 +54,12 @@ static Str refusal_by(DoctorReport *report, const DoctorTrial *trial,
 
 // A rule may reserve a finalizer for its controller, whose own update then passes.
 static bool is_about_the_user(Arena *arena, const DoctorTrial *trial, Str text) {
-    static const char *const phrases[] = {"only the ",      "only be removed by", "service account",
-                                          "serviceaccount", "not authorized",     "not authorised"};
     Str user = value_text(trial->sample.request.user_info, "username");
     text = refusal_read(text).text;
     return trial->refusal.kind != REFUSAL_CALL_FAILED && !trial->sample.request.subresource.len &&
            (str_contains(text, str_format(arena, "\"%.*s\"", STR_ARG(user))) ||
             str_contains(text, str_format(arena, "ser %.*s", STR_ARG(user))) ||
-            text_has_any(str_lower(arena, text), phrases, COUNT_OF(phrases)));
+            text_reserves_for_another(arena, text));
 }
 
 static DoctorFinding *earlier_finding(const DoctorReport *report, const DoctorAdmitter *admitter) {
@@ -91,6 +90,33 @@ static void advise(DoctorFinding *finding, const DoctorAdmitter *admitter, const
         fix_add_condition(finding, admitter, "not-finalizer-removal", NOT_A_REMOVAL);
 }
 
+// A controller's Event shows what no trial can: a Secret's finalizer, or a denial of that
+// controller alone. It counts while the namespace is still Terminating.
+static bool find_in_events(DoctorReport *report, const DoctorAdmitter *admitter) {
+    Arena *arena = report->arena;
+    const DoctorEvidence *evidence = report->evidence;
+    const DoctorWebhook *webhook = admitter->webhook;
+    for (size_t i = 0; webhook && i < value_item_count(evidence->events.value); i++) {
+        Value event = evidence->events.value.items[i];
+        Str message = value_text(event, "message"), home = object_namespace(event);
+        if (!str_eq(symptom_denying_webhook(message), webhook->name) ||
+            !object_is_terminating(evidence_namespace(evidence, home)) ||
+            !event_is_current(evidence, event, doctor_last_change(webhook)) ||
+            doctor_shares_name(evidence, webhook, true))
+            continue;
+        Str lead = str_slice(message, 0, str_find(message, STR("admission webhook")));
+        lead = str_lower(arena, str_concat(arena, value_text(event, "reason"), lead));
+        if (!str_contains(lead, STR("finalizer")) || str_contains(lead, STR("add")))
+            continue;
+        DoctorFinding *finding = doctor_error(report, webhook, "it keeps %.*s stuck in Terminating",
+                                              STR_ARG(event_subject(arena, event)));
+        finding_event(finding, event);
+        advise(finding, admitter, &(DoctorTrial){0}, &(StrVec){&home, 1});
+        return true;
+    }
+    return false;
+}
+
 static void find_stuck_objects(DoctorReport *report, const DoctorAdmitter *admitter) {
     Arena *arena = report->arena;
     const DoctorEvidence *evidence = report->evidence;
@@ -113,9 +139,9 @@ static void find_stuck_objects(DoctorReport *report, const DoctorAdmitter *admit
         if (object_is_terminating(evidence_namespace(evidence, object_namespace(object))))
             str_vec_add_unique(arena, &namespaces, object_namespace(object));
     }
-    if (!shown)
-        return;
     DoctorFinding *earlier = earlier_finding(report, admitter);
+    if ((!earlier && !is_certain && find_in_events(report, admitter)) || !shown)
+        return;
     Str names = doctor_join_names(arena, &objects), what = trial_describe(arena, shown);
     DoctorFinding *finding =
         earlier

@@ -4,19 +4,6 @@
 #include "doctor/evidence/namesakes.h"
 #include "doctor/evidence/webhook.h"
 
-// Two configurations may have webhooks of the same name. An error message can then be attributed
-// only by the Service or URL in it, if it has one.
-static bool shares_name(const DoctorEvidence *evidence, const DoctorWebhook *webhook,
-                        bool of_any_kind) {
-    for (size_t i = 0; i < evidence->webhooks.len; i++) {
-        const DoctorWebhook *other = &evidence->webhooks.items[i];
-        if (other != webhook && str_eq(other->name, webhook->name) &&
-            (of_any_kind || other->kind == webhook->kind))
-            return true;
-    }
-    return false;
-}
-
 static bool is_failure_of(DoctorCollector *collector, const DoctorWebhook *webhook, Str message) {
     if (webhook->kind == WEBHOOK_CONVERSION) {
         Str subject = text_between(message, "conversion webhook for ", " failed");
@@ -37,9 +24,9 @@ static bool is_failure_of(DoctorCollector *collector, const DoctorWebhook *webho
                                      symptom_of(message));
     if (symptom_of(message) == SYMPTOM_BUNDLE_NOT_PEM &&
         str_contains(webhook->ca_bundle, STR("BEGIN CERTIFICATE")) &&
-        shares_name(collector->evidence, webhook, true))
+        doctor_shares_name(collector->evidence, webhook, true))
         return false;
-    return !shares_name(collector->evidence, webhook, true) ||
+    return !doctor_shares_name(collector->evidence, webhook, true) ||
            (webhook->fails_closed && str_eq(webhook->dry_run->message, message));
 }
 
@@ -78,7 +65,7 @@ static bool counted_a_success(const DoctorEvidence *evidence, const DoctorWebhoo
     metrics_growth(evidence, "webhook_request_total", webhook, "code=\"200\"", &allowed);
     metrics_growth(evidence, "webhook_rejection_count", webhook, "error_type=\"no_error\"",
                    &denied);
-    return allowed + denied > 0 && !shares_name(evidence, webhook, false);
+    return allowed + denied > 0 && !doctor_shares_name(evidence, webhook, false);
 }
 
 // A mutating webhook can change an object so that a later webhook is no longer asked about it.
@@ -109,7 +96,7 @@ static Str proof_of(DoctorCollector *collector, const DoctorWebhook *webhook) {
     for (size_t i = 0; i < evidence->dry_runs.len; i++) {
         const DoctorDryRun *other = evidence->dry_runs.items[i];
         if (str_eq(symptom_denying_webhook(other->message), webhook->name) &&
-            (other == run || !shares_name(evidence, webhook, true)))
+            (other == run || !doctor_shares_name(evidence, webhook, true)))
             return str_format(collector->arena, "it denied a dry run (%.*s)",
                               STR_ARG(other->description));
     }
