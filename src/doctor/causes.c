@@ -4,9 +4,11 @@
 
 static Value key_of(Arena *arena, const DoctorFinding *finding) {
     const DoctorWebhook *webhook = finding->webhook;
-    return value_string(str_format(arena, "%s %d %.*s:%d %.*s", finding->id, (int)finding->severity,
-                                   STR_ARG(webhook->host), (int)webhook->port,
-                                   STR_ARG(finding->summary)));
+    Str server = finding->spans_servers
+                     ? STR("")
+                     : str_format(arena, "%.*s:%d", STR_ARG(webhook->host), (int)webhook->port);
+    return value_string(str_format(arena, "%s %d %.*s %.*s", finding->id, (int)finding->severity,
+                                   STR_ARG(server), STR_ARG(finding->summary)));
 }
 
 static void add_finding(DoctorCauseVec *causes, MapBuilder *positions, DoctorFinding *finding) {

@@ -57,6 +57,7 @@ typedef struct {
     VEC(DoctorFixLine) fix;
     // The fix sends more requests to the webhook or policy, which is harmful while that is broken.
     bool widens;
+    bool spans_servers; // a finding with this summary has the same cause, whatever its server
 } DoctorFinding;
 
 typedef VEC(DoctorFinding *) DoctorFindingVec;

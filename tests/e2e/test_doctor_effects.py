@@ -12,6 +12,7 @@ from support.api import reference
 from support.lab import pod_in
 from support.lab_faults import PODS, UNGUARDED, condition, labelled, named
 from support.lab_responses import add, edited, patching
+from support.lab_servers import certificate
 
 MAPS = [rule("", "v1", "configmaps", ["CREATE"])]
 POLICIES = ["Fail", "Ignore"]
@@ -25,12 +26,36 @@ def denier(**own):
     return lambda lab, name, **fields: lab.webhook(name, answer=responses.deny, **own, **fields)
 
 
+def served(options):
+    """`options(lab, name)` gives the arguments of Lab.backend."""
+    return lambda lab, name, **fields: lab.backend(
+        name, answer=responses.deny, **options(lab, name)).register(**fields)
+
+
+def called(**client):
+    def make(lab, name, **fields):
+        hook = lab.backend(name, answer=responses.deny)
+        return hook.register(clientConfig=hook.client(**client), **fields)
+    return make
+
+
 # name: (how the webhook is made, the id). Each is tried under both failure policies.
 WEBHOOKS = {
     "no-service": (lambda lab, name, **fields: lab.site(name).register(**fields),
                    "service-missing"),
     "no-listener": (lambda lab, name, **fields: lab.backend(name, listen=None).register(**fields),
                     "port-not-listening"),
+    "no-port": (called(port=9443), "service-port-missing"),
+    "unready": (served(lambda lab, name: {"ready": False}), "no-ready-endpoints"),
+    "plain-http": (served(lambda lab, name: {"cert": None}), "tls-handshake-failed"),
+    "wrong-path": (called(path="/other"), "path-not-found"),
+    "no-ca": (called(ca_bundle=""), "ca-bundle-missing"),
+    # Under Ignore, these three show only as failing-open.
+    "other-ca": (served(lambda lab, name: {
+        "cert": lab.certificate([f"web.{name}.svc"], certificate(lab.folder))}), None),
+    "other-name": (served(lambda lab, name: {"cert": lab.certificate(["other.svc"])}), None),
+    "expired": (served(lambda lab, name: {
+        "cert": lab.certificate([f"web.{name}.svc"], days=(-5, -1))}), None),
     "crash": (mutator(lambda _: (500, "boom")), "bad-response"),
     "wrong-uid": (mutator(edited(lambda answer: answer["response"].update(uid="x"))),
                   "bad-response"),
@@ -87,7 +112,12 @@ def hooks(lab):
     lab.backend("e-locked", ready=False).register(rules=PODS)
     lab.webhook("e-lossy", "Mutating", responses.forget_sidecars, rules=PODS)
     lab.webhook("e-nowhere", answer=responses.deny, namespaceSelector=labelled(nobody="has-this"))
-    return {"debug": lab.webhook("e-debug", answer=responses.deny, rules=[rule("", "v1", "pods")])}
+    lab.webhook("e-strict", answer=responses.strict(), failurePolicy="Ignore")
+    twice = lab.webhook("e-twice", "Mutating", responses.inject_blindly, rules=PODS)
+    lab.api.create({**twice.configuration, "metadata": {"name": "e-twice-again"}})
+    return {"debug": lab.webhook("e-debug", answer=responses.deny, rules=[rule("", "v1", "pods")]),
+            "frozen": lab.webhook("e-frozen", "Mutating", responses.inject,
+                                  rules=[rule("", "v1", "pods", ["UPDATE"])])}
 
 
 @pytest.fixture(scope="module")
@@ -144,6 +174,27 @@ def test_a_dropped_field(lab, seen):
     pod["spec"]["initContainers"] = [{**responses.SIDECAR, "restartPolicy": "Always"}]
     reply = lab.api.dry_run(pod)
     assert "restartPolicy" not in reply.json["spec"]["initContainers"][0] and not reply.warnings
+
+
+def test_a_strict_decoder_under_ignore(lab, seen):
+    assert "Ignore does not help" in seen.finding("e-strict", "rejects-unknown-fields")["effect"]
+    plain = reference("v1", "ConfigMap", "plain", "e-strict")
+    plain["metadata"]["managedFields"] = [{
+        "manager": "a", "operation": "Update", "apiVersion": "v1", "subresource": "status",
+        "fieldsType": "FieldsV1", "fieldsV1": {"f:status": {}}}]
+    assert write(lab, "e-strict").ok and "unknown field" in lab.api.dry_run(plain).text
+
+
+def test_two_registrations(lab, seen):
+    (finding,) = seen.findings("e-twice", "error") + seen.findings("e-twice-again", "error")
+    assert "a repeated name is refused" in finding["effect"]
+    assert "Duplicate value" in lab.api.dry_run(pod_in("e-twice")).text
+
+
+def test_an_immutable_field(lab, hooks, seen):
+    assert "even of a label" in seen.finding("e-frozen", "mutates-immutable-fields")["effect"]
+    assert "pod updates may not" in lab.api.try_patch(
+        hooks["frozen"].pods[0], {"metadata": {"labels": {"a": "b"}}}, dryRun="All").text
 
 
 def test_timeouts_under_ignore_fail_a_request_only_past_its_deadline(lab, seen):

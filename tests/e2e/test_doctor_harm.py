@@ -106,8 +106,9 @@ def shared_objects(lab):
     hook = lab.site("on-metrics")
     hook.add_service(ports=[{"name": "https", "port": 443, "targetPort": 9443},
                             {"name": "metrics", "port": 8080, "targetPort": 8080}])
-    lab.serve(hook.add_pod()["status"]["podIP"], 8080, raw=lambda connection: connection.recv(
-        4096) and connection.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n"))
+    for _ in range(2):
+        lab.serve(hook.add_pod()["status"]["podIP"], 8080, raw=lambda connection: connection.recv(
+            4096) and connection.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n"))
     hook.publish()
     yield hook.register(clientConfig=hook.client(port=8080), failurePolicy="Fail",
                         objectSelector=labelled(checked="yes"))

@@ -3,12 +3,15 @@
 All the webhooks are in one cluster, and no test changes them.
 """
 
+import itertools
 import re
+import time
 
 import pytest
 
 from support import lab_faults as faults
 from support.admission import in_force, rule
+from support.api import reference
 from support.engines import minimal_crd
 from support.lab import Lab
 from support.lab_faults import NAME_LABEL, PODS, labelled, named
@@ -16,6 +19,8 @@ from support.lab_responses import deny
 from support.lab_servers import respond
 
 COGS = rule("parts.test", "v1", "cogs")
+GEARS = rule("parts.test", "v1", "gears")
+PROBE = "usherDoctorProbe"
 ABSENT = rule("absent.test", "v1", "things")
 LEASES = [rule("coordination.k8s.io", "v1", "leases")]
 IGNORE = {"failurePolicy": "Ignore"}
@@ -58,7 +63,7 @@ def add_revision(lab):
 
 def add_timeouts(lab):
     for name, policy, timeouts in [("just-in-time", "Ignore", [1, 30]),
-                                   ("closed", "Fail", [30, 30]),
+                                   ("closed", "Fail", [30, 10]), ("raised", "Fail", [20, 20]),
                                    ("too-long", "Ignore", [20, 20, 20])]:
         hook = lab.webhook(name, "Mutating", replicas=1, failurePolicy=policy)
         # Each also has a resource of its own, so that several different requests are slow.
@@ -86,12 +91,62 @@ def add_selectors(lab):
         namespaces={"namespaceSelector": labelled(mesh="enabled")})
 
 
+def add_opt_ins(lab):
+    for name, value in {"gates": "on", "gates-misspelt": "enabled"}.items():
+        add_entries(lab.webhook(name, "Mutating"), cogs={"rules": [COGS], "namespaceSelector": {}},
+                    pods={"rules": PODS, "namespaceSelector": labelled(**{name: value})})
+    lab.site("shopfront", {"gates-misspelt": "enbled"})
+    lab.webhook("labelled-only", objectSelector=labelled(checked="yes"))
+    for own, other in itertools.permutations([lab.backend("east"), lab.backend("west")]):
+        own.register("Mutating", rules=PODS, namespaceSelector=named(other.name))
+
+
+def gear_crd():
+    """Unlike that of cogs, it prunes the fields that it does not list."""
+    crd = minimal_crd("parts.test", "Gear", "gears", "v1", namespaced=True)
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = {
+        "type": "object", "properties": {"spec": {"type": "object"}}}
+    return crd
+
+
+def probes_in(review):
+    """The JSON Pointer of each made-up field."""
+    obj = review["request"]["object"] or {"metadata": {}}
+    managers = enumerate(obj["metadata"].get("managedFields", []))
+    parts = {"": obj, "/spec": obj.get("spec", {}),
+             **{f"/metadata/managedFields/{n}": entry for n, entry in managers}}
+    return [f"{path}/{PROBE}" for path, part in parts.items() if PROBE in part]
+
+
+def add_decoders(lab):
+    def typed(review):
+        return respond(review, [{"op": "remove", "path": path} for path in probes_in(review)])
+
+    def strict_outside_metadata(review):
+        refuses = any("metadata" not in path for path in probes_in(review))
+        return deny(review, f'unknown field "{PROBE}"') if refuses else respond(review)
+
+    for name, kind in {"gears": GEARS, "cogs": COGS}.items():
+        lab.webhook(f"typed-{name}", "Mutating", typed, rules=[kind])
+        lab.webhook(f"strict-{name}", answer=strict_outside_metadata, rules=[kind])
+    lab.api.create({**reference("parts.test/v1", "Gear", "stored", "typed-gears"), "spec": {}})
+
+
+def add_held_up(lab):
+    """Only its first review is late. It is asked only about DELETE, so that no dry run calls it."""
+    delays = iter([1.1])
+    lab.webhook("held-up", timeoutSeconds=1, rules=[rule("", "v1", "configmaps", ["DELETE"])],
+                answer=lambda review: time.sleep(next(delays, 0)) or respond(review), **IGNORE)
+
+
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     """A cluster for this module alone, since Namespaces and their labels cannot be cleared."""
     with Lab(tmp_path_factory.mktemp("lab")) as own:
-        with own.crd(minimal_crd("parts.test", "Cog", "cogs", "v1", namespaced=True)):
-            for add in (add_rules, add_revision, add_timeouts, add_selectors):
+        with own.crd(minimal_crd("parts.test", "Cog", "cogs", "v1", namespaced=True)), \
+                own.crd(gear_crd()):
+            for add in (add_rules, add_revision, add_timeouts, add_selectors, add_opt_ins,
+                        add_decoders, add_held_up):
                 add(own)
             gone = own.site("gone").register(rules=[rule("", "v1", "podtemplates")])
             add_entries(gone, optional={"rules": [ABSENT]}, leases={
@@ -127,7 +182,17 @@ def severities(seen, name, fault):
     ("revision", "not-idempotent", ["note"]),
     ("just-in-time", "timeouts-add-up", []),
     ("closed", "timeouts-add-up", ["note"]),
+    ("raised", "timeouts-add-up", ["warning"]),
     ("too-long", "timeouts-add-up", ["warning"]),
+    ("gates", "namespace-not-selected", ["note"]),
+    ("gates-misspelt", "namespace-not-selected", ["error"]),
+    ("gates", "single-replica", ["note"]),
+    ("labelled-only", "single-replica", ["warning"]),
+    ("typed-gears", "drops-unknown-fields", ["note"]),
+    ("typed-cogs", "drops-unknown-fields", ["warning"]),
+    ("strict-gears", "rejects-unknown-fields", []),
+    ("strict-cogs", "rejects-unknown-fields", ["warning"]),
+    ("held-up", "webhook-timeout", []),
     ("gone", "blocks-control-plane", ["note"]),
 ])
 def test_severity(seen, name, fault, expected):
@@ -137,7 +202,7 @@ def test_severity(seen, name, fault, expected):
 def test_only_the_real_faults_are_errors(seen):
     assert {found["configuration"] for found in seen.json["findings"]
             if found["severity"] == "error" and "canary" not in found["configuration"]} == {
-                "gone", "skewed"}
+                "gone", "skewed", "gates-misspelt"}
 
 
 def test_a_note_changes_no_status(seen):
@@ -147,9 +212,9 @@ def test_a_note_changes_no_status(seen):
 
 @pytest.mark.parametrize("namespace, errors, notes", [
     ("kube-system", set(), {"by-name", "by-list", "vap", "mesh"}),
-    ("default", set(), {"by-list", "mesh"}),
-    ("plain", {"mesh"}, {"by-name", "by-list", "vap"}),
-    ("own-home", {"mesh"}, {"own-home"}),
+    ("default", {"gates-misspelt"}, {"by-list", "mesh", "gates"}),
+    ("plain", {"mesh", "gates", "gates-misspelt"}, {"by-name", "by-list", "vap"}),
+    ("own-home", {"mesh", "gates", "gates-misspelt"}, {"own-home"}),
     ("billing-system", {"mesh"}, {"by-list"}),
 ])
 def test_an_exclusion_that_is_meant_is_a_note(lab, namespace, errors, notes):
@@ -159,8 +224,18 @@ def test_an_exclusion_that_is_meant_is_a_note(lab, namespace, errors, notes):
     assert {each["configuration"] for each in found["findings"]} == errors
     assert {each["configuration"] for each in found["notes"]} >= notes
     assert all(each["commands"] == [f"kubectl label namespace {namespace} mesh=enabled --overwrite"]
-               for each in found["findings"])
+               for each in found["findings"] if each["configuration"] == "mesh")
     assert not any(each["fix"] for each in found["notes"])
+
+
+def test_naming_the_webhook_overrules_the_guess_of_a_system_namespace(lab):
+    asked = lab.doctor("gates", "-n", "billing-system", "--read-only")
+    assert asked.ids("gates") == ["namespace-not-selected"]
+
+
+def test_both_sides_of_a_deadlock_have_one_cause(seen):
+    east, west = (seen.finding(name, "self-deadlock") for name in ("east", "west"))
+    assert east["cause"] == west["cause"]
 
 
 def test_one_cause_is_printed_once(lab, seen):

@@ -127,6 +127,29 @@ bool webhook_matches_nothing_served(const DoctorEvidence *evidence, const Doctor
     return true;
 }
 
+bool webhooks_are_of_one_product(const DoctorWebhook *a, const DoctorWebhook *b) {
+    return (a->kind == b->kind && str_eq(a->configuration, b->configuration)) ||
+           (a->backend && a->backend == b->backend);
+}
+
+bool webhook_belongs_to_operator(const DoctorEvidence *evidence, const DoctorWebhook *own) {
+    for (size_t i = 0; i < evidence->webhooks.len; i++) {
+        const DoctorWebhook *other = &evidence->webhooks.items[i];
+        if (!webhooks_are_of_one_product(own, other))
+            continue;
+        if (other->kind == WEBHOOK_CONVERSION)
+            return true;
+        for (size_t j = 0; j < evidence->discovery.resources.len; j++) {
+            const KindInfo *kind = &evidence->discovery.resources.items[j].info;
+            for (size_t k = 0; k < other->criteria.rules.len; k++)
+                if (name_list_has(other->criteria.rules.items[k].groups, kind->gvk.group) &&
+                    !kind_is_builtin(kind->gvk))
+                    return true;
+        }
+    }
+    return false;
+}
+
 bool namespace_is_system(Str name) {
     return str_has_prefix(name, STR("kube-")) || str_has_prefix(name, STR("aks-")) ||
            str_has_prefix(name, STR("openshift")) || str_has_suffix(name, STR("-system")) ||

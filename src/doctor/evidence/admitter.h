@@ -53,6 +53,12 @@ bool rules_mention(MatchRules rules, const KindInfo *kind);
 // Whether discovery shows that no request can match the webhook's rules.
 bool webhook_matches_nothing_served(const DoctorEvidence *evidence, const DoctorWebhook *webhook);
 
+// Whether the two are webhooks of one configuration or of one Service.
+bool webhooks_are_of_one_product(const DoctorWebhook *a, const DoctorWebhook *b);
+
+// Whether the webhook's product converts or guards a served custom resource, as operators do.
+bool webhook_belongs_to_operator(const DoctorEvidence *evidence, const DoctorWebhook *own);
+
 #define ANY_OPERATION (~0u)
 #define POD_KIND ((KindInfo){{STR(""), STR("v1"), STR("Pod")}, STR("pods"), .namespaced = true})
 

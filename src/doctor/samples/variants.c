@@ -91,11 +91,27 @@ static Value add_sidecar(const VariantEditor *editor, Value object) {
     return value_with_path(arena, object, editor->pod_spec, spec);
 }
 
+// Whether the sample's CRD is known to drop unknown fields, at the top level or in `spec`.
+static bool schema_prunes(const DoctorSample *sample, bool in_spec) {
+    Value version = value_item_where(value_path(sample->crd, "spec.versions"), "name",
+                                     sample->kind.gvk.version);
+    Value schema = value_path(version, "schema.openAPIV3Schema");
+    if (in_spec)
+        schema = value_path(schema, "properties.spec");
+    return value_is_set(schema) && !value_is_set(value_field(schema, "additionalProperties")) &&
+           !value_is_true(value_field(schema, "x-kubernetes-preserve-unknown-fields")) &&
+           !value_is_true(value_path(sample->crd, "spec.preserveUnknownFields"));
+}
+
 static Value add_unknown_field(const VariantEditor *editor, Value object) {
     Value mark = value_cstr("true");
     bool has_spec = value_field(object, "spec").kind == VALUE_MAP;
+    object = with_manager(editor, object, FIELD(VARIANT_UNKNOWN_FIELD_NAME, mark));
+    // No real request has a field that the CRD prunes, and Kubernetes adds only to its metadata.
+    if (schema_prunes(&editor->webhook->sample, has_spec))
+        return object;
     return value_with_path(
-        editor->arena, with_manager(editor, object, FIELD(VARIANT_UNKNOWN_FIELD_NAME, mark)),
+        editor->arena, object,
         has_spec ? "spec." VARIANT_UNKNOWN_FIELD_NAME : VARIANT_UNKNOWN_FIELD_NAME, mark);
 }
 

@@ -390,8 +390,23 @@ static bool sibling_selects_any(const DoctorEvidence *evidence, const DoctorAdmi
     return false;
 }
 
-// Whether a sibling selects the namespace for the pods that ask for it, while the namespace has no
-// workload that could have asked.
+// An operator may have a webhook for pods that a namespace's label switches on, as
+// for readiness gates. The operator does its main work without it.
+static bool is_optional_feature(const DoctorEvidence *evidence, const DoctorAdmitter *admitter,
+                                Value subject) {
+    UnmetTerms unmet = unmet_terms(admitter, object_labels(subject));
+    if (!admitter->webhook || evidence->options.name.len || unmet.excludes_name ||
+        unmet.lists_other_names || unmet.has_opt_out ||
+        !rules_cover(admitter->criteria->rules, &POD_KIND, STR(""), ANY_OPERATION))
+        return false;
+    for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++)
+        if (unmet_terms(admitter, object_labels(evidence->namespaces.value.items[i])).was_attempted)
+            return false;
+    return webhook_belongs_to_operator(evidence, admitter->webhook);
+}
+
+// Whether the webhook is optional, or a sibling selects the namespace for the pods that ask for it,
+// while the namespace has no workload that could need it.
 static bool is_unused_opt_in(const DoctorReport *report, const DoctorAdmitter *own, Value subject) {
     const DoctorEvidence *evidence = report->evidence;
     bool was_listed = false;
@@ -408,7 +423,7 @@ static bool is_unused_opt_in(const DoctorReport *report, const DoctorAdmitter *o
         if (admitters_are_siblings(own, &report->admitters.items[i]) &&
             selects(&report->admitters.items[i], subject))
             return true;
-    return false;
+    return was_listed && is_optional_feature(evidence, own, subject);
 }
 
 // Says why the exclusion of the namespace that the user asked about is no fault, or returns NULL.
@@ -424,7 +439,8 @@ static const char *why_meant(const DoctorReport *report, const DoctorAdmitter *a
         return " by name";
     if (unmet.was_attempted)
         return NULL;
-    if (namespace_is_system(name))
+    // Anybody may call a namespace "billing-system", so naming the webhook too overrules the guess.
+    if (namespace_is_system(name) && (!evidence->options.name.len || str_is(name, "kube-system")))
         return ", which is a system namespace";
     if (unmet.has_opt_out && backend && str_eq(name, backend->namespace_name))
         return ", where its own pods run";
@@ -452,7 +468,11 @@ static void check_selection(DoctorReport *report, const DoctorAdmitter *admitter
                    : sibling_selects_any(evidence, &report->admitters, admitter)) ||
         !is_closest_sibling(report, admitter, object_labels(subject)))
         return;
-    const char *meant = asked.len ? why_meant(report, admitter, subject) : NULL;
+    const char *meant = NULL;
+    if (asked.len)
+        meant = why_meant(report, admitter, subject);
+    else if (is_optional_feature(evidence, admitter, subject))
+        meant = ", since none has opted in";
     DoctorFinding *finding = doctor_finding_for(
         report, admitter, meant ? SEVERITY_NOTE : SEVERITY_ERROR, "its namespaceSelector %s%.*s%s",
         asked.len ? "leaves out " : "selects no namespace at all", STR_ARG(asked),

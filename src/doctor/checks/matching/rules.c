@@ -28,12 +28,6 @@ static bool is_covered_nearby(const DoctorAdmitterVec *all, const DoctorAdmitter
     return rules_cover(own->criteria->rules, kind, subresource, operations);
 }
 
-// Whether the two are webhooks of one configuration or of one Service.
-static bool are_of_one_product(const DoctorWebhook *a, const DoctorWebhook *b) {
-    return (a->kind == b->kind && str_eq(a->configuration, b->configuration)) ||
-           (a->backend && a->backend == b->backend);
-}
-
 // ---- rule-matches-nothing ----
 
 // One resource of one rule. Rules list several groups and versions to suit several clusters, so it
@@ -273,7 +267,7 @@ static bool is_beside_matching_rule(const DoctorEvidence *evidence, const Doctor
         if (rules_mention(own->criteria->rules, &evidence->discovery.resources.items[i].info))
             return true;
     for (size_t i = 0; own->webhook && i < evidence->webhooks.len; i++)
-        if (are_of_one_product(own->webhook, &evidence->webhooks.items[i]) &&
+        if (webhooks_are_of_one_product(own->webhook, &evidence->webhooks.items[i]) &&
             !webhook_matches_nothing_served(evidence, &evidence->webhooks.items[i]))
             return true;
     return false;
@@ -353,26 +347,6 @@ static Str denial_of_containers(Arena *arena, const DoctorWebhook *webhook) {
     return STR("");
 }
 
-// An operator's webhooks guard its own resources, and look at pods only for its own labels and
-// annotations. An operator is known by a custom resource that its webhooks name.
-static bool belongs_to_operator(const DoctorEvidence *evidence, const DoctorWebhook *own) {
-    for (size_t i = 0; i < evidence->webhooks.len; i++) {
-        const DoctorWebhook *other = &evidence->webhooks.items[i];
-        if (!are_of_one_product(own, other))
-            continue;
-        if (other->kind == WEBHOOK_CONVERSION)
-            return true;
-        for (size_t j = 0; j < evidence->discovery.resources.len; j++) {
-            const KindInfo *kind = &evidence->discovery.resources.items[j].info;
-            for (size_t k = 0; k < other->criteria.rules.len; k++)
-                if (name_list_has(other->criteria.rules.items[k].groups, kind->gvk.group) &&
-                    !kind_is_builtin(kind->gvk))
-                    return true;
-        }
-    }
-    return false;
-}
-
 static void find_open_subresource(DoctorReport *report, const DoctorAdmitter *admitter) {
     Arena *arena = report->arena;
     if (!is_first_of_its_rules(admitter) ||
@@ -383,10 +357,11 @@ static void find_open_subresource(DoctorReport *report, const DoctorAdmitter *ad
         return;
     const DoctorWebhook *webhook = admitter->webhook;
     Str denial = webhook ? denial_of_containers(arena, webhook) : STR("");
-    // A webhook for pods that have opted in is not there to police containers either.
+    // An operator looks at pods only for its own labels and annotations. A webhook for pods that
+    // have opted in is not there to police containers either.
     bool has_other_business = webhook && !denial.len &&
                               (!selector_matches(webhook->criteria.object_selector, NO_VALUE) ||
-                               belongs_to_operator(report->evidence, webhook));
+                               webhook_belongs_to_operator(report->evidence, webhook));
     DoctorFinding *finding =
         doctor_finding_for(report, admitter, has_other_business ? SEVERITY_NOTE : SEVERITY_WARNING,
                            "it validates pods, but not pods/" EPHEMERAL);

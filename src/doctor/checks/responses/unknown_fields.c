@@ -162,10 +162,21 @@ static void conclude_loss(DoctorFinding *finding, DoctorVariantKind kind) {
                 STR_ARG(image));
 }
 
+// Most operators decode their own resources into their own types. A future field of managedFields
+// is all that this can lose, if the CRD allows no field that it does not list.
+static DoctorSeverity severity_of_loss(const DoctorWebhook *webhook, DoctorVariantKind kind,
+                                       const StrVec *paths) {
+    if (kind != VARIANT_UNKNOWN_FIELD)
+        return SEVERITY_ERROR;
+    bool is_only_metadata = paths->len == 1 && str_has_prefix(paths->items[0], STR("metadata."));
+    return is_only_metadata && !kind_is_builtin(webhook->sample.kind.gvk) ? SEVERITY_NOTE
+                                                                          : SEVERITY_WARNING;
+}
+
 static void report_losses(DoctorReport *report, const DoctorWebhook *webhook,
                           DoctorVariantKind kind, const StrVec *paths) {
     Arena *arena = report->arena;
-    DoctorSeverity severity = kind == VARIANT_UNKNOWN_FIELD ? SEVERITY_WARNING : SEVERITY_ERROR;
+    DoctorSeverity severity = severity_of_loss(webhook, kind, paths);
     Str names = doctor_join_names(arena, paths),
         where = variant_describe(arena, webhook->variants, kind);
     Str summary =

@@ -104,6 +104,25 @@ static bool has_no_endpoint(const DoctorWebhook *webhook) {
            webhook->backend->ready_count == 0 && value_exists(webhook->backend->service_port);
 }
 
+// The findings of both sides have the same summary, so that they are printed as one.
+static DoctorFinding *report_pair(DoctorReport *report, const DoctorWebhook *webhook,
+                                  const DoctorWebhook *partner, DoctorSeverity severity) {
+    Arena *arena = report->arena;
+    Str own = doctor_webhook_target(arena, webhook), other = doctor_webhook_target(arena, partner);
+    bool is_first = str_compare(own, other) < 0;
+    DoctorFinding *finding = doctor_finding(
+        report, webhook, severity,
+        "the webhooks of %.*s and %.*s fail closed, and must admit each other's pods",
+        STR_ARG(is_first ? own : other), STR_ARG(is_first ? other : own));
+    finding->spans_servers = true;
+    Str label = doctor_webhook_label(arena, report->evidence, webhook),
+        partner_label = doctor_webhook_label(arena, report->evidence, partner);
+    finding_evidence(finding, "%.*s matches the creation of the pods of %.*s, in %.*s",
+                     STR_ARG(label), STR_ARG(partner_label),
+                     STR_ARG(partner->backend->namespace_name));
+    return finding;
+}
+
 static void find_deadlock(DoctorReport *report, const DoctorWebhook *webhook) {
     Arena *arena = report->arena;
     if (!can_block_pods(webhook) ||
@@ -122,17 +141,14 @@ static void find_deadlock(DoctorReport *report, const DoctorWebhook *webhook) {
         return;
     bool is_locked = has_no_endpoint(webhook) && has_no_endpoint(partner);
     Str home = partner->backend->namespace_name;
-    Str partner_label = doctor_webhook_label(arena, report->evidence, partner);
     DoctorSeverity severity = is_locked ? SEVERITY_ERROR : SEVERITY_WARNING;
-    DoctorFinding *finding =
-        is_own ? doctor_finding(report, webhook, severity,
-                                "it fails closed, and must admit its own pods")
-               : doctor_finding(report, webhook, severity,
-                                "it and %.*s fail closed, and must admit each other's pods",
-                                STR_ARG(partner_label));
-    finding_evidence(finding,
-                     "its rules, selectors and conditions match the creation of %s pods in %.*s",
-                     is_own ? "its" : "the other's", STR_ARG(home));
+    DoctorFinding *finding = is_own ? doctor_finding(report, webhook, severity,
+                                                     "it fails closed, and must admit its own pods")
+                                    : report_pair(report, webhook, partner, severity);
+    if (is_own)
+        finding_evidence(
+            finding, "its rules, selectors and conditions match the creation of its pods in %.*s",
+            STR_ARG(home));
     if (is_locked)
         finding_evidence(finding, "no endpoint is ready");
     finding_effect(finding, "%s, no new pod can be admitted to replace them",

@@ -156,9 +156,11 @@ static Str builtin_matched(const DoctorEvidence *evidence, const DoctorWebhook *
     return STR("");
 }
 
-// Whether the webhook gets only objects that ask for it with a label, or selects no namespace yet.
+// Whether the webhook selects no namespace yet, or is an operator's and gets only objects that ask
+// for it with a label. Any other server was installed for the very objects that have the label.
 static bool is_opt_in(const DoctorEvidence *evidence, const DoctorWebhook *webhook) {
-    if (!selector_matches(webhook->criteria.object_selector, NO_VALUE))
+    if (!selector_matches(webhook->criteria.object_selector, NO_VALUE) &&
+        webhook_belongs_to_operator(evidence, webhook))
         return true;
     for (size_t i = 0; i < value_item_count(evidence->namespaces.value); i++)
         if (selector_matches(webhook->criteria.namespace_selector,

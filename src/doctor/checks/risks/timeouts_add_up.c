@@ -3,7 +3,8 @@
 // for long enough, the request times out, which failurePolicy: Ignore was meant to prevent.
 //
 // A hanging webhook that fails closed ends the request anyway, whatever its timeout. So a sum that
-// is too long only with such webhooks is a note.
+// is too long only with such webhooks is a note, unless the mutating timeouts that somebody has
+// raised above the default are too long by themselves.
 #include "doctor/checks.h"
 
 #include "doctor/checks/fixes.h"
@@ -29,6 +30,7 @@ typedef struct {
     AdmissionRequest request;
     Value event; // an Event in which the request timed out, or absent
     DoctorSeverity severity;
+    bool only_open; // the webhooks that fail closed are left out
     VEC(ChainLink) links;
     const DoctorWebhook *slowest; // the examined webhook that can wait longest
     int64_t slowest_wait, seconds, calls;
@@ -53,7 +55,7 @@ static void add_links(Arena *arena, WebhookChain *chain, const WebhookRefVec *ca
     const DoctorWebhook *slowest_validator = NULL;
     for (size_t i = 0; i < called->len; i++) {
         const DoctorWebhook *webhook = called->items[i];
-        if (webhook->fails_closed && chain->severity == SEVERITY_WARNING)
+        if (webhook->fails_closed && chain->only_open)
             continue;
         // A webhook is called again only if a later one changes the object.
         bool is_reinvoked = i + 1 < called->len && called->items[i + 1]->kind == WEBHOOK_MUTATING &&
@@ -68,6 +70,20 @@ static void add_links(Arena *arena, WebhookChain *chain, const WebhookRefVec *ca
         add_link(arena, chain, (ChainLink){slowest_validator, 1});
 }
 
+// A raised timeout says that the webhook may need that long, and several cannot all have it.
+static bool raised_timeouts_collide(const WebhookChain *chain) {
+    int64_t count = 0, seconds = 0;
+    for (size_t i = 0; i < chain->links.len; i++) {
+        const ChainLink *link = &chain->links.items[i];
+        if (link->webhook->kind != WEBHOOK_MUTATING ||
+            link->webhook->timeout_seconds <= DEFAULT_TIMEOUT_SECONDS)
+            continue;
+        count++;
+        seconds += link->webhook->timeout_seconds * link->calls;
+    }
+    return count > 1 && seconds >= DEADLINE_SECONDS;
+}
+
 static void add_chain(DoctorReport *report, WebhookChainVec *chains, AdmissionRequest request,
                       Value event) {
     const DoctorEvidence *evidence = report->evidence;
@@ -76,15 +92,16 @@ static void add_chain(DoctorReport *report, WebhookChainVec *chains, AdmissionRe
         if (doctor_would_call(evidence, &evidence->webhooks.items[i], &request))
             (void)VEC_PUSH(report->arena, &called, &evidence->webhooks.items[i]);
     bool was_seen = value_exists(event);
-    for (DoctorSeverity severity = was_seen ? SEVERITY_ERROR : SEVERITY_WARNING;
-         severity <= SEVERITY_NOTE; severity++) {
-        WebhookChain chain = {request, event, severity};
-        add_links(report->arena, &chain, &called);
-        if (chain.slowest && chain.seconds >= (was_seen ? SUSPECT_SECONDS : DEADLINE_SECONDS)) {
-            (void)VEC_PUSH(report->arena, chains, chain);
-            return;
-        }
-    }
+    WebhookChain all = {request, event, was_seen ? SEVERITY_ERROR : SEVERITY_NOTE},
+                 open = {request, event, SEVERITY_WARNING, .only_open = true};
+    add_links(report->arena, &all, &called);
+    add_links(report->arena, &open, &called);
+    if (!was_seen && raised_timeouts_collide(&all))
+        all.severity = SEVERITY_WARNING;
+    if (!was_seen && open.slowest && open.seconds >= DEADLINE_SECONDS)
+        (void)VEC_PUSH(report->arena, chains, open);
+    else if (all.slowest && all.seconds >= (was_seen ? SUSPECT_SECONDS : DEADLINE_SECONDS))
+        (void)VEC_PUSH(report->arena, chains, all);
 }
 
 // Adds the requests that timed out according to Events. Such an Event is assumed to be about a
@@ -132,17 +149,17 @@ static bool answered_slower_than(const DoctorWebhook *webhook, uint64_t limit_ms
     return false;
 }
 
+static const char *effect_of(const WebhookChain *chain) {
+    if (chain->severity == SEVERITY_ERROR)
+        return "such requests time out while these webhooks are slow, under either failurePolicy";
+    if (chain->only_open)
+        return "the API server gives up after 34 s, so if they all hang the request fails, "
+               "although all of them are Ignore";
+    return "the API server gives up after 34 s, so the request fails if each of them takes nearly "
+           "all its time";
+}
+
 static void report_chain(DoctorReport *report, const WebhookChain *chain) {
-    // clang-format off
-    static const char *const effects[] = {
-        [SEVERITY_ERROR] = "such requests time out while these webhooks are slow, under either "
-                           "failurePolicy",
-        [SEVERITY_WARNING] = "the API server gives up after 34 s, so if they all hang the request "
-                             "fails, although all of them are Ignore",
-        [SEVERITY_NOTE] = "the API server gives up after 34 s, so the request fails if each of "
-                          "them takes nearly all its time",
-    };
-    // clang-format on
     Arena *arena = report->arena;
     Str what = sample_describe(arena, &chain->request);
     DoctorFinding *finding =
@@ -156,7 +173,7 @@ static void report_chain(DoctorReport *report, const WebhookChain *chain) {
             STR_ARG(webhook->name), doctor_webhook_kind(webhook), STR_ARG(webhook->configuration));
     }
     finding_event(finding, chain->event);
-    finding_effect(finding, "%s", effects[chain->severity]);
+    finding_effect(finding, "%s", effect_of(chain));
     if (chain->severity == SEVERITY_NOTE)
         return;
     finding_fix(finding, "Lower the timeouts. A sound webhook answers in milliseconds:");

@@ -18,6 +18,7 @@
 #define SLOW_PROBE_MS 2000
 #define FOLLOW_UP_TIMEOUT_MS 5000
 #define MAX_OTHER_PORTS 6
+#define SHORT_TIMEOUT_SECONDS 3
 
 // The state of the probes of one endpoint.
 typedef struct {
@@ -34,10 +35,25 @@ typedef struct {
     DoctorCollector *collector;
     DoctorWebhook *webhook;
     DoctorReview *review;
+    bool was_repeated;
 } PendingReview;
 
+// doctor's own burst of requests can delay a review past a short timeout, so it gets a second try.
+static bool deserves_second_try(const PendingReview *pending) {
+    const DoctorProxyReply *answer = &pending->review->answer;
+    int64_t timeout = pending->webhook->timeout_seconds;
+    return !pending->was_repeated && timeout <= SHORT_TIMEOUT_SECONDS &&
+           answer->fetch.state == KUBE_FETCH_OK && answer->elapsed_ms >= (uint64_t)timeout * 1000;
+}
+
 static void on_review(void *data) {
-    const PendingReview *pending = data;
+    PendingReview *pending = data;
+    if (deserves_second_try(pending)) {
+        pending->was_repeated = true;
+        doctor_send_review(pending->collector, pending->webhook, pending->review->endpoint,
+                           pending->review->sent, pending->review, on_review, pending);
+        return;
+    }
     if (pending->webhook->was_reviewed || !proxy_was_answered(&pending->review->answer))
         return;
     pending->webhook->was_reviewed = true;

@@ -48,7 +48,10 @@ static bool mutates_pod_updates(const DoctorWebhook *webhook) {
 static void list_for_namespace(DoctorCollector *collector, const DoctorAdmitter *admitter) {
     static const char *const workloads[] = {"Deployment", "StatefulSet", "DaemonSet"};
     const MatchCriteria *criteria = admitter->criteria;
-    if (selector_term_count(criteria->object_selector) &&
+    // Leaving `default` out may be harmless if it has no workloads.
+    bool may_skip_default = selector_term_count(criteria->namespace_selector) &&
+                            str_is(collector->evidence->options.namespace_name, "default");
+    if ((selector_term_count(criteria->object_selector) || may_skip_default) &&
         rules_cover(criteria->rules, &POD_KIND, STR(""), 1u << OPERATION_CREATE))
         for (size_t i = 0; i < COUNT_OF(workloads); i++)
             list_existing(collector, gvk_make(STR("apps/v1"), str_from(workloads[i])));

@@ -134,6 +134,19 @@ static bool needs_schema(const SampleSearch *search) {
     return search->is_first || !search->targets.items[search->at].subresource.len;
 }
 
+static void read_crd(SampleSearch *search, KubeCallback *done) {
+    DoctorCollector *collector = search->collector;
+    Str name = crd_name(collector->arena, &search->targets.items[search->at].kind);
+    kube_fetch(collector->group, collector->arena,
+               kube_target("apiextensions.k8s.io/v1", "customresourcedefinitions", STR(""), name),
+               &search->crd, done, search);
+}
+
+static void keep_crd(void *data) {
+    SampleSearch *search = data;
+    search->out->crd = search->crd.value;
+}
+
 static void on_stored(void *data) {
     SampleSearch *search = data;
     DoctorCollector *collector = search->collector;
@@ -147,16 +160,17 @@ static void on_stored(void *data) {
             continue;
         if (target->operation == OPERATION_CREATE)
             object = as_new(collector->arena, object);
-        if (offer(search, object, true))
-            return;
+        if (!offer(search, object, true))
+            continue;
+        // The variants of a webhook's own sample depend on what the schema prunes.
+        if (search->is_first && !kind_is_builtin(target->kind.gvk))
+            read_crd(search, keep_crd);
+        return;
     }
     if (kind_is_builtin(target->kind.gvk) || !needs_schema(search))
         on_crd(search);
     else
-        kube_fetch(collector->group, collector->arena,
-                   kube_target("apiextensions.k8s.io/v1", "customresourcedefinitions", STR(""),
-                               crd_name(collector->arena, &target->kind)),
-                   &search->crd, on_crd, search);
+        read_crd(search, on_crd);
 }
 
 static void read_stored(SampleSearch *search) {
