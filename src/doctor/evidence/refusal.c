@@ -129,13 +129,12 @@ bool text_shows_wrong_kind(Arena *arena, Str text) {
                 "unexpected resource", "unsupported resource", "cannot convert",
                 "unable to convert", "expect resource to be", "is not a deployment", "is not a pod",
                 "not parse", "failed to parse", "unable to parse", "error parsing", "kind=scale",
-                "kind scale", "kind: scale", "v1.scale", "handle scale", "handle a scale",
-                "expected a deployment", "expected deployment", "expected a statefulset",
-                "expected statefulset", "expected a pod"))
+                "kind scale", "kind: scale", "v1.scale", "handle scale", "handle a scale"))
         return true;
     // A deliberate denial may say "expected at most 5 replicas, got 7".
     return !str_contains(text, STR("replicas")) && str_contains(text, STR("expected ")) &&
-           HAS_ANY(text, " got ", " got: ", "but received", "but found");
+           HAS_ANY(text, " got ", " got: ", "but received", "but found", "expected a deployment",
+                   "expected a statefulset");
 }
 
 bool text_is_about_scaling(Arena *arena, Str text) {

@@ -496,8 +496,8 @@ DoctorBlame blame_trial(Arena *arena, const DoctorEvidence *evidence, const Doct
     }
     DoctorStep *repeater = only_reinvoked(&out);
     if (repeater) {
-        out.suspects.items[0] = repeater;
-        out.suspects.len = 1;
+        out.suspects.len = 0;
+        (void)VEC_PUSH(arena, &out.suspects, repeater);
     }
     if (out.suspects.len == 1) {
         out.culprits = out.suspects;

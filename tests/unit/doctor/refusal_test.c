@@ -76,6 +76,7 @@ static void a_bound_tells_the_pod_from_its_sidecar(void **state) {
 static void deliberate_denials_are_not_errors(void **state) {
     (void)state;
     static const char *const denials[] = {"expected at most 5 replicas, got 7", "scaling is frozen",
+                                          "expected a Deployment with 2 replicas",
                                           "don't panic, but ask the platform team"};
     for (size_t i = 0; i < COUNT_OF(denials); i++)
         if (text_shows_crash(str_from(denials[i])) ||
