@@ -47,7 +47,8 @@ def hooks(lab):
     made = [write_endpoints(lab.webhook("older-sound", replicas=2)),
             write_endpoints(lab.webhook("older-ignore", failurePolicy="Ignore")),
             write_endpoints(lab.webhook("older-no-slice", replicas=2)),
-            lab.webhook("older-only-slice", replicas=2)]
+            lab.webhook("older-only-slice", replicas=2),
+            lab.backend("older-unready", ready=False, listen=None).register()]
     lab.api.delete(reference("discovery.k8s.io/v1", "EndpointSlice", "web", "older-no-slice"))
     lab.settle()
     return {hook.name: hook for hook in made}
@@ -56,8 +57,14 @@ def hooks(lab):
 @pytest.fixture
 def older(lab, hooks, usher):
     with ApiProxy(lab) as proxy:
-        def run(minor, *args):
-            proxy.intercept = as_release(minor)
+        def run(minor, *args, forbidden="-"):
+            def intercept(request):
+                if forbidden not in request.route.split("/"):
+                    return as_release(minor)(request)
+                request.reply(403, {"kind": "Status", "apiVersion": "v1", "code": 403,
+                                    "reason": "Forbidden", "message": f"{forbidden} is forbidden"})
+                return True
+            proxy.intercept = intercept
             return usher.run(*args, "-o", "json", "--kubeconfig", proxy.kubeconfig(), status=None)
         yield run
 
@@ -78,6 +85,11 @@ def test_endpoints_count_and_not_slices(older):
     assert "routes by Endpoints" in json.dumps(seen.finding("older-only-slice",
                                                             "no-ready-endpoints"))
     assert Diagnosis(older(30, "doctor", "older-only-slice")).findings("older-only-slice") == []
+
+
+def test_slices_stand_in_for_endpoints_that_cannot_be_read(older):
+    seen = Diagnosis(older(30, "doctor", "--read-only", "older-unready", forbidden="endpoints"))
+    assert "no-ready-endpoints" in seen.ids("older-unready")
 
 
 def test_explain_reads_lists_without_items(older, usher):

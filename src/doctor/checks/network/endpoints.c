@@ -137,6 +137,9 @@ static void no_ready_endpoints(DoctorReport *report, const DoctorWebhook *webhoo
     const DoctorBackend *backend = webhook->backend;
     uint32_t symptoms = SYMPTOM_BIT(SYMPTOM_NO_ENDPOINTS);
     DoctorObservation seen = {symptoms, doctor_failed_call(webhook, SYMPTOM_NO_ENDPOINTS)};
+    // An older API server looks for the port first, and such a Service need have none.
+    if (backend && !backend_has_pods(backend) && !seen.failure)
+        seen.failure = doctor_failed_call(webhook, SYMPTOM_NO_SERVICE_PORT);
     if (backend && !backend_has_pods(backend) && seen.failure)
         report_external_name(report, webhook, &seen);
     if (backend && backend->lacks_endpoints)

@@ -201,7 +201,7 @@ static bool has_ready_address(const DoctorBackend *backend, Value slices) {
 }
 
 // An older API server that dials the cluster IP still depends on EndpointSlices, through
-// kube-proxy. So those are used if only they have a ready address.
+// kube-proxy. So those are used if only they have a ready address, or if only they can be read.
 static void prefer_endpoints(BackendFetch *fetch) {
     DoctorBackend *backend = fetch->backend;
     Value own = as_slices(fetch->collector->arena, fetch->endpoints.value);
@@ -210,7 +210,7 @@ static void prefer_endpoints(BackendFetch *fetch) {
         backend->lacks_endpoints = is_known;
     else if (is_known)
         backend->slices = (KubeFetched){{KUBE_FETCH_OK}, own};
-    else
+    else if (value_item_count(backend->slices.value) == 0)
         backend->slices = fetch->endpoints;
 }
 
