@@ -4,6 +4,7 @@ The scenes stand in one cluster. Most tests read one diagnosis of it, and one th
 command of that diagnosis as a script.
 """
 
+import base64
 import json
 from types import SimpleNamespace
 
@@ -63,6 +64,11 @@ def duplicates(lab):
     hook = lab.backend("namesake-old", replicas=2)
     hook.register(clientConfig=hook.client(stale))
     copy_of(hook, "namesake-new", clientConfig=hook.client())
+    yield hook
+    hook = lab.backend("superset", replicas=2)  # as after a patch on a wrong guess
+    hook.register(clientConfig=hook.client(base64.b64encode(
+        lab.webhook_ca.cert.read_bytes() + base64.b64decode(stale)).decode()))
+    copy_of(hook, "subset", clientConfig=hook.client(stale))
     yield hook
     hook = lab.webhook("wide", replicas=2, rules=[rule("", "v1", "configmaps")])
     copy_of(hook, "a-narrow", rules=[rule("", "v1", "configmaps", ["CREATE"])])
@@ -216,7 +222,8 @@ def test_of_two_registrations_the_stale_one_is_blamed(scene, stale, healthy):
 def test_nothing_is_deleted_on_a_guess(scene):
     for name in ("namesake-old", "overlap-too"):
         assert scene.seen.finding(name, "not-idempotent")["commands"] == []
-    assert scene.seen.findings("namesake-new") == []
+    assert scene.seen.findings("namesake-new") == scene.seen.findings("superset") == []
+    assert "ca-mismatch" in scene.seen.ids("subset")
     assert "tells them apart" in json.dumps(scene.seen.finding("namesake-old", "ca-mismatch"))
     assert scene.dialled.finding("namesake-old", "not-idempotent")["commands"]
     assert commands(scene.seen, "still-running") == []

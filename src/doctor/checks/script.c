@@ -3,6 +3,7 @@
 #include "data/build.h"
 #include "doctor/checks.h"
 #include "doctor/checks/fixes.h"
+#include "doctor/evidence/namesakes.h"
 
 #define RUN_AGAIN "Run doctor again after that fix."
 
@@ -95,8 +96,14 @@ static bool removes(const DoctorFinding *finding) {
 }
 
 // Another error of the finding's webhook or policy, for which the requests that it gets may fail.
+// The error of a namesake counts, if it may be this webhook's.
 static const DoctorFinding *find_other_fault(const DoctorReport *report,
                                              const DoctorFinding *finding) {
+    const DoctorWebhook *namesake =
+        finding->webhook ? namesake_in_doubt(report->arena, report->evidence, finding->webhook)
+                         : NULL;
+    if (namesake && doctor_call_fault(report, namesake))
+        return doctor_call_fault(report, namesake);
     for (size_t i = 0; i < report->findings.len; i++) {
         const DoctorFinding *other = report->findings.items[i];
         if (other->severity == SEVERITY_ERROR && !other->widens &&

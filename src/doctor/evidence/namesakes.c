@@ -97,6 +97,13 @@ static bool was_written_before(const DoctorWebhook *a, const DoctorWebhook *b) {
            first < second;
 }
 
+// A caBundle fails whenever one that contains it does, so the smaller is surely at fault.
+static bool is_likelier_stale(const DoctorWebhook *a, const DoctorWebhook *b) {
+    if (str_contains(a->ca_bundle, b->ca_bundle) || str_contains(b->ca_bundle, a->ca_bundle))
+        return a->ca_bundle.len < b->ca_bundle.len;
+    return was_written_before(a, b);
+}
+
 bool namesake_takes_blame(Arena *arena, const DoctorEvidence *evidence,
                           const DoctorWebhook *webhook, DoctorSymptom symptom) {
     if (symptom != SYMPTOM_UNKNOWN_AUTHORITY && symptom != SYMPTOM_EXPIRED &&
@@ -110,7 +117,7 @@ bool namesake_takes_blame(Arena *arena, const DoctorEvidence *evidence,
         Trust own = trust_of(arena, evidence, webhook, other),
               theirs = trust_of(arena, evidence, other, webhook);
         if (!webhook->fails_closed || own > theirs ||
-            (own == TRUST_UNKNOWN && theirs == TRUST_UNKNOWN && was_written_before(other, webhook)))
+            (own == TRUST_UNKNOWN && theirs == TRUST_UNKNOWN && is_likelier_stale(other, webhook)))
             return true;
     }
     return false;

@@ -63,8 +63,7 @@ static bool fix_from_known_ca(DoctorFinding *finding, const DoctorWebhook *webho
 }
 
 // It is not known which of the two has the stale CA. Trusting both mends this one if it has, and
-// breaks nothing if it has not. The patch makes this one the later written, so a second run then
-// turns to the other.
+// breaks nothing if it has not. A second run then turns to the other.
 static bool fix_from_namesake(DoctorFinding *finding, const DoctorWebhook *webhook,
                               const DoctorChains *chains) {
     Arena *arena = finding->report->arena;
@@ -225,11 +224,10 @@ static void ca_mismatch(DoctorReport *report, const DoctorWebhook *webhook) {
     finding_failure(finding, failure);
     const DoctorWebhook *namesake = namesake_in_doubt(report->arena, report->evidence, webhook);
     if (namesake)
-        finding_evidence(
-            finding,
-            "the error could also be that of the same name in %.*s, whose caBundle was "
-            "written later; --twin or --dial tells them apart",
-            STR_ARG(namesake->configuration));
+        finding_evidence(finding,
+                         "the error could also be that of the same name in %.*s; --twin or --dial "
+                         "tells them apart",
+                         STR_ARG(namesake->configuration));
     if (!bad && webhook->backend && webhook->backend->ready_count > 1)
         finding_evidence(finding, "the call reached one of its %zu pods, and the others may differ",
                          webhook->backend->ready_count);
