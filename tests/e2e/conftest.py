@@ -105,6 +105,7 @@ def shared_lab(tmp_path_factory):
 @pytest.fixture(scope="module")
 def lab(shared_lab):
     """A cluster with no webhooks yet, for one module to fill: see support/lab.py."""
+    shared_lab.restart_after_params()
     yield shared_lab
     shared_lab.clear()
 

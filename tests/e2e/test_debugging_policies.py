@@ -9,6 +9,8 @@ import pytest
 from support.admission import rule, validating_policy
 from support.api import reference
 from support.argo import WORKFLOWS, workflow, workflow_crd
+from support.installer import pack_settings
+from support.packs import setting_flags
 from support.system import ROOT
 
 PODS = [rule("", "v1", "pods")]
@@ -87,9 +89,9 @@ def test_a_misspelt_field_is_a_warning_in_every_format(usher):
     assert usher.run("check", "-p", policies, "--with", loose).stderr == ""
 
 
-@pytest.mark.parametrize("pack", sorted(path.name for path in (ROOT / "packs").iterdir()))
+@pytest.mark.parametrize("pack", pack_settings())
 def test_a_pack_and_its_copy_get_no_warning(usher, pack):
-    settings = ["--set", "sidecar.container={name: a, image: b}"] if pack == "sidecar" else []
+    settings = setting_flags(pack, pack_settings()[pack])
     crd = usher.write("crd.yaml", workflow_crd(typed=True))
     copy = usher.write("copy.yaml", usher.run("pack", "show", pack, *settings).stdout)
     for choice in ["--pack", pack, *settings], ["-p", copy]:

@@ -172,6 +172,7 @@ class Lab(Cluster):
         self.doctor_kubeconfig = self.write_kubeconfig("doctor", {"token": token})
         self.webhook_ca = certificate(folder, days=(-10, 3650))
         self.network, self._servers, self._numbers = None, [], itertools.count()
+        self._has_had_params = False
 
     def __enter__(self):
         self.network = Network()
@@ -187,6 +188,20 @@ class Lab(Cluster):
         self.clear_servers()
         super().__exit__()
         self.network.close()
+
+    def objects(self, *objects):
+        self._has_had_params |= any("paramKind" in obj.get("spec", {}) for obj in objects)
+        return super().objects(*objects)
+
+    def restart_after_params(self):
+        """The API server stops watching a built-in kind for good once no policy has it as params.
+
+        A later policy would then miss its params, so its test would depend on the tests before it.
+        """
+        if self._has_had_params:
+            self.stop_server()
+            self.start_server()
+            self._has_had_params = False
 
     def clear_servers(self):
         while self._servers:
