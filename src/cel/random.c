@@ -1,4 +1,4 @@
-// See cel/lib/extras.c for why the deprecated functions are used.
+// See data/scalar/digest.c for why the deprecated functions are used.
 #define OPENSSL_SUPPRESS_DEPRECATED
 
 #include "cel/random.h"

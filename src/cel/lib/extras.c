@@ -1,9 +1,4 @@
 // usher's functions that need no other object from the cluster: time, hashing, JSON and images.
-
-// SHA256_Init and the related functions are deprecated, but unlike their EVP replacements they take
-// no lock and allocate nothing.
-#define OPENSSL_SUPPRESS_DEPRECATED
-
 #include "cel/lib/extras.h"
 
 #include "base/utf8.h"
@@ -12,10 +7,9 @@
 #include "cel/to_json.h"
 #include "data/build.h"
 #include "data/json.h"
+#include "data/scalar/digest.h"
 #include "data/scalar/image_reference.h"
 #include "data/scalar/iso_duration.h"
-
-#include <openssl/sha.h>
 
 Value cel_run_now(CelEval *eval, const Value *args) {
     (void)args;
@@ -37,13 +31,8 @@ Value cel_hex_string(CelEval *eval, const unsigned char *bytes, size_t count) {
 }
 
 Value cel_run_sha256(CelEval *eval, const Value *args) {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    Str text = value_str(args[0]);
-    SHA256_CTX state;
-    SHA256_Init(&state);
-    SHA256_Update(&state, str_chars(text), text.len);
-    SHA256_Final(digest, &state);
-    return cel_hex_string(eval, digest, sizeof digest);
+    Sha256 digest = sha256_of(value_str(args[0]));
+    return cel_hex_string(eval, digest.bytes, sizeof digest.bytes);
 }
 
 static Value parse_json(CelEval *eval, const Value *args) {

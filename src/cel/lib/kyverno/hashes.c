@@ -1,4 +1,4 @@
-// Kyverno's hash functions. See cel/lib/extras.c for why the deprecated calls are used.
+// Kyverno's hash functions. See data/scalar/digest.c for why the deprecated calls are used.
 #define OPENSSL_SUPPRESS_DEPRECATED
 
 #include "cel/lib/costs.h"
