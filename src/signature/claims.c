@@ -6,7 +6,8 @@
 // A reason goes into an admission reply, and an image may have many signatures.
 #define MAX_LISTED_REASONS 3
 
-Str claims_predicate_type(Str name) {
+// The URI for one of cosign's short names, such as `spdx`. Any other text is returned as it is.
+static Str predicate_type_uri(Str name) {
     static const struct {
         const char *name, *uri;
     } types[] = {
@@ -113,7 +114,7 @@ static Str describe_found(Arena *arena, const SignatureCheckVec *checks, Str typ
 
 ClaimsResult claims_check(Arena *arena, const SignatureCheckVec *checks, Str unfetched,
                           const SignatureClaims *claims) {
-    Str type = claims_predicate_type(claims->predicate_type);
+    Str type = predicate_type_uri(claims->predicate_type);
     for (size_t i = checks->len; i-- > 0;)
         if (rank_of(&checks->items[i], type, claims->annotations) == RANK_MET)
             return (ClaimsResult){.outcome = CLAIMS_MET, .match = &checks->items[i]};

@@ -28,6 +28,3 @@ typedef struct {
 // `unfetched` says why some signatures could not be fetched, and is empty if all were.
 ClaimsResult claims_check(Arena *arena, const SignatureCheckVec *checks, Str unfetched,
                           const SignatureClaims *claims);
-
-// The URI for one of cosign's short names, such as `spdx`. Any other text is returned as it is.
-Str claims_predicate_type(Str name);
