@@ -6,6 +6,7 @@
 
 struct Signer {
     SignerKind kind;
+    // Completes "expected ...", as in "the key SHA256:1a2b3c4d" or "a@example.com, issued by URL".
     Str description;
 
     // The key that must have signed, or NULL if that is the key of the signature's certificate.

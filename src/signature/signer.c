@@ -198,7 +198,3 @@ bool signer_load(Arena *arena, const SignerSpec *spec, const Signer **out, Diag 
         *out = signer;
     return ok;
 }
-
-Str signer_describe(const Signer *signer) {
-    return signer->description;
-}

@@ -54,6 +54,3 @@ typedef struct Signer Signer;
 // that this kind of signer would not use. *out points into `spec`'s texts, and its OpenSSL objects
 // are freed with the arena.
 MUST_USE bool signer_load(Arena *arena, const SignerSpec *spec, const Signer **out, Diag *diag);
-
-// Completes "expected ...", as in "the key SHA256:1a2b3c4d" or "a@example.com, issued by URL".
-Str signer_describe(const Signer *signer);

@@ -56,7 +56,7 @@ typedef struct {
     int64_t valid_until;
 
     // The rest is set only if the signature is verified, and comes from signed bytes.
-    Str signed_by;      // as in signer_describe
+    Str signed_by;      // such as "the key SHA256:1a2b3c4d" or "a@example.com, issued by URL"
     Str predicate_type; // empty unless the payload is an in-toto statement
     Str payload;        // JSON: the statement, cosign's payload or Notation's; may be empty
     Value annotations;  // a map of what the signer added, as with `cosign sign -a`; may be absent

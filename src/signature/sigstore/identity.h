@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     VEC(IdentityRule) identities;  // any one must match
     VEC(ExtensionRule) extensions; // all must match
-    Str description;               // of the identities, as in signer_describe
+    Str description;               // of the identities, as in Signer.description
 } IdentityPolicy;
 
 // Fails on an identity that would match anybody because a field is empty, and on an unknown
