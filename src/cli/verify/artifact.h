@@ -4,5 +4,6 @@
 #include "signature/verify.h"
 
 // `operand` is a path, "-" for standard input, or sha256:HEX if no file has that name. A file may
-// have any size, and is never held in memory whole. *out lasts as long as `arena`.
+// have any size: a regular one is mapped, and a pipe is kept in memory only up to a limit.
+// *out lasts as long as `arena`.
 MUST_USE bool artifact_read(Arena *arena, Str operand, SignedSubject *out, Diag *diag);
