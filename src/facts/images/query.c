@@ -120,11 +120,7 @@ static void copy_repository(Arena *arena, Repository *repository) {
     *repository =
         (Repository){str_copy(arena, repository->registry), str_copy(arena, repository->path)};
     for (size_t i = 0; i < borrowed.len; i++) {
-        RegistryCredential copy = borrowed.items[i];
-        Str *parts[] = {&copy.pattern,        &copy.username, &copy.password, &copy.identity_token,
-                        &copy.registry_token, &copy.helper,   &copy.origin};
-        for (size_t j = 0; j < COUNT_OF(parts); j++)
-            *parts[j] = str_copy(arena, *parts[j]);
+        RegistryCredential copy = credential_copy(arena, &borrowed.items[i]);
         (void)VEC_PUSH(arena, &repository->credentials, copy);
     }
 }
