@@ -107,7 +107,6 @@ static ImageSource registries_of(ImageView *images) {
                             : (ImageSource){0};
 }
 
-// A registry that has used up a review's time is as slow for every other replica.
 static WebhookOutcome run_with_cluster(Worker *worker, const ReviewInput *input,
                                        ReviewSources *sources, Buf *reply, ReviewAdvice *advice,
                                        Diag *diag) {
@@ -122,6 +121,7 @@ static WebhookOutcome run_with_cluster(Worker *worker, const ReviewInput *input,
     WebhookOutcome outcome = run_handler(worker, input, sources, reply, diag);
     fact_resolver_leave(facts.resolver, worker->number);
     sources->facts = NULL;
+    // A registry that has used up a review's time is as slow for every other replica.
     advice->asks_for_retry = facts.lacks_fact && !sources->images.lacks_answer;
     advice->closes_connection = advice->asks_for_retry || facts.read_stale_cache;
     return outcome;
