@@ -13,8 +13,9 @@ static StrVec union_of(Arena *arena, const StrVec *first, const StrVec *second) 
     return all;
 }
 
-bool image_settings_of_installation(Arena *arena, const ImageSettings *flags,
-                                    const UsherConfig *config, ImageSettings *out) {
+// *out points into both arguments and into `arena`. False if that is full.
+static bool combine_settings(Arena *arena, const ImageSettings *flags, const UsherConfig *config,
+                             ImageSettings *out) {
     const RegistryConfig *installed = &config->registries;
     *out = *flags;
     out->own_namespace = config->namespace_name;
@@ -70,8 +71,8 @@ bool image_resolver_use_installation(ImageResolver *resolver, const UsherConfig 
         return true;
     Arena scratch = arena_make(MAX_SCRATCH_MEMORY);
     ImageSettings settings;
-    bool is_set = image_settings_of_installation(
-                      &scratch, &image_resolver_options(resolver)->settings, config, &settings) &&
+    const ImageSettings *flags = &image_resolver_options(resolver)->settings;
+    bool is_set = combine_settings(&scratch, flags, config, &settings) &&
                   image_resolver_set_settings(resolver, &settings);
     arena_free(&scratch);
     return is_set || diag_no_memory(diag);

@@ -7,11 +7,6 @@
 #include "policy/background.h"
 #include "source/usher_config.h"
 
-// Hosts, CAs and Secrets add up, and a trusted root in `flags` replaces the installation's. *out
-// points into both arguments and into `arena`. False if that is full.
-MUST_USE bool image_settings_of_installation(Arena *arena, const ImageSettings *flags,
-                                             const UsherConfig *config, ImageSettings *out);
-
 // These append the reading of pull Secrets, and are false if the arena is full. The first has only
 // those that the policies name. The second adds those of the config, if a policy asks a registry.
 MUST_USE bool pull_secret_accesses_add_named(Arena *arena, const PolicyNeeds *needs,
@@ -19,6 +14,7 @@ MUST_USE bool pull_secret_accesses_add_named(Arena *arena, const PolicyNeeds *ne
 MUST_USE bool pull_secret_accesses_add(Arena *arena, const PolicyNeeds *needs,
                                        const UsherConfig *config, PolicyAccessVec *out);
 
-// Gives the resolver those settings, with its own options as the flags. `resolver` may be NULL.
+// Adds the installation's settings to those that the resolver was opened with. Hosts, CAs and
+// Secrets add up, and the resolver's own trusted root wins. `resolver` may be NULL.
 MUST_USE bool image_resolver_use_installation(ImageResolver *resolver, const UsherConfig *config,
                                               Diag *diag);
