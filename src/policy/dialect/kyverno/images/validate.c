@@ -43,11 +43,12 @@ static PolicyResult check_digest(ImageRun *run, const ImageUse *use) {
         context->policy = run->evaluation->matched->policy;
         Fact fact = images_ask(context, (ImageQuestion){IMAGE_DIGEST, record->reference},
                                &(ImageAnswer){0});
-        PolicyResult error = images_digest_error(context->arena, record->reference, fact);
-        if (fact.state == FACT_FAILED)
-            record->unknown = error.message;
-        if (fact.state != FACT_KNOWN)
+        if (fact.state != FACT_KNOWN) {
+            PolicyResult error = images_digest_error(context->arena, record->reference, fact);
+            if (fact.state == FACT_FAILED)
+                record->unknown = error.message;
             return error;
+        }
         if (is_spared_pinning(run->evaluation))
             return (PolicyResult){0};
     }
