@@ -25,17 +25,17 @@ typedef enum {
     TARGET_NONE = TARGET_COUNT, // the feature goes wherever the rest of its rule goes
 } Target;
 
-// A target with a `kind` is a new kind of policy for the rules with `field`, and its text follows
-// that kind's name.
+// A target with a `kind` is a new kind of policy for the rules with `field`. Any other has a
+// `text` with its advice.
 static const struct {
     const char *field, *kind, *text;
 } targets[TARGET_COUNT] = {
-    [TARGET_VALIDATING] = {"validate", "ValidatingPolicy", ""},
+    [TARGET_VALIDATING] = {"validate", "ValidatingPolicy"},
     [TARGET_POD_SECURITY] = {.text = "replace podSecurity with `--pack pod-security`, and its "
                                      "exclusions with PolicyExceptions"},
-    [TARGET_MUTATING] = {"mutate", "MutatingPolicy", ""},
-    [TARGET_GENERATING] = {"generate", "GeneratingPolicy", ""},
-    [TARGET_IMAGES] = {"verifyImages", "ImageValidatingPolicy", ""},
+    [TARGET_MUTATING] = {"mutate", "MutatingPolicy"},
+    [TARGET_GENERATING] = {"generate", "GeneratingPolicy"},
+    [TARGET_IMAGES] = {"verifyImages", "ImageValidatingPolicy"},
     [TARGET_MANIFESTS] = {.text = "keep Kyverno for signed manifests, which no CEL kind verifies"},
 };
 
@@ -174,7 +174,8 @@ static const char *advise(Arena *arena, RuleUse use, bool is_namespaced) {
         if (targets[i].kind)
             buf_printf(&move, "move %s to %s%s (" NEW_VERSION ")",
                        has_several ? targets[i].field : "it", lead, targets[i].kind);
-        buf_add_cstr(&move, targets[i].text);
+        else
+            buf_add_cstr(&move, targets[i].text);
         add_advice(&out, buf_cstr(&move));
     }
     for (size_t i = 0; i < COUNT_OF(features); i++)
