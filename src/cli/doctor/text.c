@@ -24,13 +24,16 @@ static const DoctorFinding *worst_finding(const DoctorReport *report, const Doct
     return worst;
 }
 
+static bool is_known_to_work(const DoctorReport *report, const DoctorWebhook *webhook) {
+    return doctor_call_succeeded(webhook) && !doctor_is_suspect(report, webhook);
+}
+
 const char *doctor_webhook_status(const DoctorReport *report, const DoctorWebhook *webhook) {
     size_t count;
     const DoctorFinding *worst = worst_finding(report, webhook, &count);
     if (worst)
         return worst->severity == SEVERITY_ERROR ? "error" : "warning";
-    return doctor_call_succeeded(webhook) && !doctor_is_suspect(report, webhook) ? "ok"
-                                                                                 : "unchecked";
+    return is_known_to_work(report, webhook) ? "ok" : "unchecked";
 }
 
 bool doctor_webhook_is_unused(const DoctorReport *report, const DoctorWebhook *webhook) {
@@ -70,7 +73,7 @@ static WebhookRow row_of(const DoctorReport *report, const DoctorWebhook *webhoo
                          str_from(doctor_webhook_kind(webhook)),
                          str_from(webhook->fails_closed ? "Fail" : "Ignore"),
                          str_printable(arena, target), faults},
-                        !worst ? (doctor_call_succeeded(webhook) ? PAGE_GREEN : PAGE_DIM)
+                        !worst ? (is_known_to_work(report, webhook) ? PAGE_GREEN : PAGE_DIM)
                         : worst->severity == SEVERITY_ERROR ? PAGE_RED
                                                             : PAGE_YELLOW};
 }
@@ -129,7 +132,7 @@ static WebhookCounts count_webhooks(const DoctorReport *report) {
         counts.all += webhook->examined;
         if (!webhook->examined || worst_finding(report, webhook, &findings))
             continue;
-        if (doctor_call_succeeded(webhook))
+        if (is_known_to_work(report, webhook))
             counts.healthy++;
         else if (doctor_webhook_is_unused(report, webhook))
             counts.unused++;
