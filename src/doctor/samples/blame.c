@@ -58,7 +58,8 @@ static Value value_at_field(Value value, Str field) {
     while (field.len) {
         bool is_bracketed = str_take_prefix(&field, STR("["));
         size_t len = 0;
-        while (len < field.len && !strchr(is_bracketed ? "]" : ".[", field.ptr[len]))
+        while (len < field.len && (is_bracketed ? field.ptr[len] != ']'
+                                                : field.ptr[len] != '.' && field.ptr[len] != '['))
             len++;
         Str key = str_slice(field, 0, len);
         uint64_t index;
