@@ -31,10 +31,6 @@ static Str crd_name(Arena *arena, const KindInfo *kind) {
     return str_format(arena, "%.*s.%.*s", STR_ARG(kind->resource), STR_ARG(kind->gvk.group));
 }
 
-static bool honours_dry_run(DoctorCollector *collector, const KindInfo *kind) {
-    return evidence_honours_dry_run(collector->evidence, kind);
-}
-
 static bool is_conversion(const SampleSearch *search) {
     return search->admitter.webhook && search->admitter.webhook->kind == WEBHOOK_CONVERSION;
 }
@@ -47,7 +43,7 @@ static KubeFetchStatus dry_run_obstacle(DoctorCollector *collector, const Sample
     if (target->operation == OPERATION_CREATE && target->subresource.len)
         return kube_fetch_failed(STR("it is asked only about evicting or binding pods, which is "
                                      "never tried as a dry run"));
-    if (!honours_dry_run(collector, &target->kind))
+    if (!evidence_honours_dry_run(collector->evidence, &target->kind))
         return kube_fetch_failed(
             kube_fetch_answered(collector->evidence->crds.fetch)
                 ? STR("an aggregated API serves its resource, and may ignore dryRun")
@@ -204,11 +200,12 @@ static void try_next(SampleSearch *search) {
             target->operation == OPERATION_UPDATE ||
             (target->operation == OPERATION_CREATE && !sample_is_known(target->kind.gvk));
         if (needs_stored && !gvk_is_secret(target->kind.gvk) && !is_conversion(search) &&
-            honours_dry_run(collector, &target->kind)) {
+            evidence_honours_dry_run(collector->evidence, &target->kind)) {
             read_stored(search);
             return;
         }
-        if (!kind_is_builtin(target->kind.gvk) && honours_dry_run(collector, &target->kind)) {
+        if (!kind_is_builtin(target->kind.gvk) &&
+            evidence_honours_dry_run(collector->evidence, &target->kind)) {
             search->stored = (KubeFetched){0};
             on_stored(search);
             return;
