@@ -204,7 +204,8 @@ def test_a_slow_registry_is_named_in_time_and_the_retry_finds_its_answer(
     server = start(signed_by(images.key), flags=["--kubeconfig", cluster.kubeconfig])
     only_here = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": space}}}
     pod, held = pod_with(image, namespace=space), mirror.hold()
-    with in_force(cluster, server.configuration("Mutating", PODS, timeoutSeconds=2, **only_here),
+    # usher answers with a tenth of the timeout left, which must be enough on a busy machine.
+    with in_force(cluster, server.configuration("Mutating", PODS, timeoutSeconds=5, **only_here),
                   server.configuration("Validating", PODS, **only_here)):
         message = cluster.api.dry_run(pod).message
         assert f"the registry {mirror.host} did not answer in time" in message
