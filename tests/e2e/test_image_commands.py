@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 
 import pytest
 
@@ -167,6 +168,7 @@ def test_reports_wait_for_no_registry_and_try_again(usher, mirror, images, clust
         wait_for("error signed Pod/unknown", "fail signed Pod/unsigned")
         mirror.clear_rules()
         mirror.copy_signatures(signed, unsigned.path)
+        time.sleep(1.1)  # "no signatures" is cached for 1 s, and the pod is scanned only once more
         cluster.api.patch(pod_with(name="unsigned", namespace=space),
                           {"metadata": {"labels": {"scan": "again"}}})
         wait_for()
