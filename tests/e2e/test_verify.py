@@ -136,7 +136,7 @@ def test_an_unsigned_image_is_1_and_a_missing_one_is_2(verify, images):
     assert "no signatures found" in verify(image, status=1).stdout
     assert "no signatures found" in verify(image, name=image.by_digest, status=1).stdout
     for name in (f"{image.repository}:missing", f"{image.repository}@{digest_of(b'')}"):
-        assert "404" in verify(image, name=name, status=2).stderr
+        assert "answered 404" in verify(image, name=name, status=2).stderr
 
 
 @each_layout
@@ -243,7 +243,7 @@ def test_a_private_registry(usher, images, private_registry):
     flags = ["verify", "--image", image.by_digest, "--key", images.key, NO_LOG]
     trusting = {"SSL_CERT_FILE": private_registry.ca_file}
     usher.run(*flags, env={**trusting, "DOCKER_CONFIG": private_registry.folder})
-    assert "401" in usher.run(*flags, env=trusting, status=2).stderr
+    assert "answered 401" in usher.run(*flags, env=trusting, status=2).stderr
     untrusted = usher.run(*flags, "--registry-config", private_registry.config_file, status=2)
     assert "certificate" in untrusted.stderr and PASSWORD not in untrusted.stderr
     other_ca = make_ca(usher.folder).cert

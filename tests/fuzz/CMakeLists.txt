@@ -6,12 +6,20 @@ endif()
 
 # The pure layers, and the parsers of the others. host/files.c and net/client.c are left out, so a
 # target that came to read a file or dial a server through them would not link.
-set(parsers "net/(address|client_socks|http|http_head|proxy|url)" "kube/(config/(config|files|user)|reply|reply_check)"
-  "oci/(credentials|replies)" "doctor/(evidence/(refusal|symptom)|samples/resource_bounds)"
-  webhook/http/route probe/target "policy_test/.*" "source/(files|fixtures|objects|preview|skipped)"
-  host/file_names oci/manifest "report/(changes|junit|markup|remarks|trace_text|wording)")
-list(JOIN parsers "|" parsers)
-list(FILTER sources INCLUDE REGEX "/src/((base|data|cel|signature|k8s|policy|offline)/.*|(${parsers})\\.c)$")
+set(patterns "(base|data|cel|signature|k8s|policy|offline|policy_test)/.*"
+  "doctor/(evidence/(refusal|symptom)|samples/resource_bounds)" host/file_names
+  "kube/(config/(config|files|user)|reply|reply_check)"
+  "net/(address|client_socks|http|http_head|proxy|url)" "oci/(credentials|manifest|replies)"
+  probe/target "report/(changes|junit|markup|remarks|trace_text|wording)"
+  "source/(files|fixtures|objects|preview|skipped)" webhook/http/route)
+# CMake allows only nine groups in one regular expression, so each pattern is applied by itself.
+set(all_sources ${sources})
+set(sources)
+foreach(pattern IN LISTS patterns)
+  set(matching ${all_sources})
+  list(FILTER matching INCLUDE REGEX "/src/${pattern}\\.cc?$")
+  list(APPEND sources ${matching})
+endforeach()
 list(APPEND embedded tests/fuzz/support/cluster.yaml tests/fuzz/support/signers.json)
 embed_files("${CMAKE_CURRENT_BINARY_DIR}/embedded_files.c" ${embedded})
 

@@ -8,8 +8,13 @@
 #include "support/mutate.h"
 
 static bool add_packs(Arena *arena, NodeVec *documents, Diag *diag) {
-    Str setting = STR("sidecar.container={name: proxy, image: proxy}");
-    StrVec names = {0}, settings = {&setting, 1};
+    // No registry answers here, so the patterns leave most images alone.
+    Str required[] = {STR("sidecar.container={name: proxy, image: proxy}"),
+                      STR("pin-digests.images=pinned.example/*"),
+                      STR("verify-images.images=signed.example/*"),
+                      STR("verify-images.identity=a@example.com"),
+                      STR("verify-images.issuer=https://example.com")};
+    StrVec names = {0}, settings = {required, COUNT_OF(required)};
     if (!pack_names(arena, &names))
         return false;
     for (size_t i = 0; i < names.len; i++) {
