@@ -15,6 +15,8 @@ check_pie_supported()
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 if(USHER_SANITIZE)
+  # UBSan's tables would need 600,000 relocations, which is a third of a short command's time.
+  set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_compile_options(${sanitizers} -fno-omit-frame-pointer)
   add_link_options(${sanitizers})

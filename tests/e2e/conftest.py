@@ -3,6 +3,7 @@
 import contextlib
 
 import pytest
+import yaml
 
 from support.api_proxy import ApiProxy
 from support.cluster import Cluster
@@ -20,6 +21,8 @@ from support.usher import Server, Usher
 
 def pytest_configure():
     isolate()
+    # yaml.safe_load then parses in C, which is many times faster.
+    yaml.SafeLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 @pytest.fixture(scope="session")
